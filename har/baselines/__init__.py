@@ -1,0 +1,1 @@
+"""Shallow classifiers and greedy context selection."""

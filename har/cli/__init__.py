@@ -1,0 +1,82 @@
+"""The `har` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`.
+
+Only the chosen module is imported, and it imports heavy libraries inside `run`, so that help is instant.
+"""
+
+import argparse
+import errno
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from har import __version__
+from har.errors import HarError
+
+COMMANDS = {
+    "demo": "run the whole job on simulated data",
+    "init": "draft a manifest and a study for a folder of recordings",
+    "inspect": "show what a file, manifest or store holds",
+    "sync": "find the clock offset between two devices",
+    "prepare": "read the files of a manifest into a store",
+    "compare": "train and score the models of a study on held-out folds",
+    "refit": "train one model of a finished study on all its data",
+    "train": "train one model from a LightningCLI config",
+    "eval": "score a checkpoint from a LightningCLI config",
+    "sweep": "search a model's settings on validation folds",
+    "import-lara": "convert a published LARa network to a checkpoint",
+    "embed": "write a model's features and outputs for a store to HDF5",
+    "baseline": "fit and score a shallow classifier on exported embeddings",
+    "select-context": "find the context features, markers or objects that matter",
+    "export": "write a checkpoint as an ONNX bundle",
+    "predict": "label recordings with a checkpoint or bundle",
+    "stream": "recognise live samples from standard input, or replay a recording",
+    "report": "turn segments into a time study",
+    "simulate": "write simulated recordings in real file formats",
+}
+# LightningCLI parses these itself.
+OWN_PARSER = ("train", "eval")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in OWN_PARSER:
+        args = argparse.Namespace(command=words[0], words=words[1:])
+    else:
+        args = _parser(words[0] if words else "").parse_args(words)
+    _log_to_stderr()
+    try:
+        return import_module(_module(args.command)).run(args) or 0
+    except HarError as error:
+        message = str(error)
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        remedy = " Free some space and run the command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        message = f"{error.filename}: {error.strerror}.{remedy}" if error.filename else f"{error}.{remedy}"
+    except KeyboardInterrupt:
+        return 130
+    print(f"har {args.command}: {message}", file=sys.stderr)
+    return 1
+
+
+def _module(command: str) -> str:
+    return f"har.cli.{command.replace('-', '_')}"
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="har", description="Recognise warehouse work from sensors and video.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name == chosen:
+            import_module(_module(name)).add_arguments(command)
+    return parser
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("har")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""The store, folds, batches, augmentation and the DataModule."""

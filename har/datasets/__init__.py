@@ -1,0 +1,1 @@
+"""Manifests, and adapters for the public data sets that need one."""

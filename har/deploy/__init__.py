@@ -1,0 +1,1 @@
+"""Export, prediction and streaming."""

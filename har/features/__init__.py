@@ -1,0 +1,1 @@
+"""Features without trained weights: context, motion, inertial and image."""

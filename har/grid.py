@@ -1,0 +1,54 @@
+"""When a model's outputs fall, and which samples each one describes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from math import gcd
+
+import numpy as np
+
+from har.errors import HarError
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Output `i` describes `window` seconds from `i * step`. Every stream has a whole number of samples per step."""
+
+    step: float
+    window: float
+
+    @classmethod
+    def nearest(cls, step: float, window: float | None, rates: Iterable[float]) -> "Grid":
+        """The grid closest to the one asked for that suits all `rates`. No window means one step."""
+        fractions = [Fraction(rate).limit_denominator(1001) for rate in rates]
+        common = fractions[0]
+        for rate in fractions[1:]:
+            shared = gcd(common.numerator * rate.denominator, rate.numerator * common.denominator)
+            common = Fraction(shared, common.denominator * rate.denominator)
+        if 1 / common > max(3 * step, 1 / min(fractions)):
+            raise HarError(
+                f"Streams at {', '.join(f'{float(rate):g}' for rate in fractions)} Hz line up only every "
+                f"{float(1 / common):g} s, far from the step of {step:g} s. Give them rates in the manifest that "
+                "are multiples of one another."
+            )
+        step = float(max(1, round(step * common)) / common)
+        return cls(step, step if window is None else float(max(1, round(window * common)) / common))
+
+    def hop(self, rate: float) -> int:
+        """Samples per step."""
+        return round(self.step * rate)
+
+    def size(self, rate: float) -> int:
+        """Samples per window."""
+        return round(self.window * rate)
+
+    def samples(self, steps: int, rate: float) -> int:
+        """Samples that give `steps` outputs."""
+        return (steps - 1) * self.hop(rate) + self.size(rate)
+
+    def steps(self, duration: float) -> int:
+        """Whole windows in `duration` seconds. Anything shorter than a window is padded to one."""
+        return max(1, int((duration - self.window) / self.step + 1e-4) + 1)
+
+    def starts(self, steps: int) -> np.ndarray:
+        return np.arange(steps) * self.step

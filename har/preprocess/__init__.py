@@ -1,0 +1,1 @@
+"""Resampling, gaps and clock sync, in NumPy."""

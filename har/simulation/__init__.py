@@ -1,0 +1,1 @@
+"""A synthetic warehouse, written in real file formats."""

@@ -1,0 +1,1 @@
+"""Models x folds x seeds, on this machine or a cluster."""

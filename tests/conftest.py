@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from har.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public files, for tests marked `realdata`."""
+    if not os.environ.get("HAR_DATA"):
+        pytest.skip("HAR_DATA does not name the folder of public files")
+    return Path(os.environ["HAR_DATA"]).resolve()
+
+
+@pytest.fixture
+def har(capsys):
+    """Run a command in this process, check its exit status, and return its `out` and `err`."""
+
+    def run(*words, status=0):
+        capsys.readouterr()
+        returned = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert returned == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
