@@ -1,0 +1,17 @@
+# LARa's five inertial sensors (arms, legs and neck) at 100 Hz, with the classes and attributes of its mocap.
+terms: "LARa (Niemann et al., Sensors 2020): see Zenodo record 3862782 for its licence."
+source: >-
+  Download the IMU archive of LARa from https://zenodo.org/records/3862782, unpack it, and give that folder, without
+  the mocap files, as --root.
+recording: "{scenario}_{subject}_{take}"
+streams:
+  body:
+    files: "**/{scenario:L??}_{subject:S??}_{take:R??}.csv"
+    kind: imu
+    # The sensors' rows are evenly spaced and the labels follow them row by row, so the stamps are not needed.
+    time: false
+    file_rate: 100
+labels:
+  files: "**/{scenario:L??}_{subject:S??}_{take:R??}_labels.csv"
+classes: [standing, walking, cart, handling_upwards, handling_centred, handling_downwards, synchronization]
+ignore: [none]

@@ -1,0 +1,29 @@
+# Packing work with an IMU on each wrist. Every action that picks something up is a grab.
+terms: "OpenPack (Yoshimura et al., PerCom 2024): CC BY-NC-SA 4.0. No commercial use."
+source: >-
+  Run `git clone https://github.com/open-pack/openpack-dataset` and give its folder data/openpack/v1.0.0 as --root.
+recording: "{subject}/{session}"
+streams:
+  right_wrist: &wrist
+    files: "**/{subject}/atr/atr01/{session}.csv"
+    kind: imu
+    channels: [acc, gyro]
+    units: {acc: g, gyro: deg/s}
+    rate: 100/3
+  left_wrist:
+    <<: *wrist
+    files: "**/{subject}/atr/atr02/{session}.csv"
+  events:
+    kind: events
+    time: unixtime
+    optional: true
+    join:
+      scanner: {files: "**/{subject}/system/ht/{session}.csv"}
+      printer: {files: "**/{subject}/system/printer/{session}.csv"}
+labels:
+  files: "**/{subject}/annotation/openpack-actions/{session}.csv"
+  column: action
+classes: [none, grab]
+map: {"Pick*": grab, "*": none}
+background: none
+cuts: {column: box, at: [5, 9, 13, 17]}
