@@ -1,0 +1,142 @@
+"""Small constant-rate copies of videos, from which decord serves random clips.
+
+A proxy is H.264 in MP4 and holds only the frames that have a picture. Its `comment` tag is JSON: the format's
+`version`, and in `pictures` the first and one-past-last number of each run of such frames on the recording's clock.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from har.errors import HarError
+from har.files import atomic
+from har.io.video import CHANNELS, UNITS, Video
+from har.recording import Stream, runs
+
+VERSION = 1
+OPEN_READERS = 16
+# A key frame every 8 and no reordering keep a seek cheap.
+ENCODING = {"crf": "16", "preset": "superfast", "tune": "fastdecode", "g": "8", "bf": "0", "threads": "1"}
+
+
+def make_proxy(
+    source: Path | Video,
+    out: Path,
+    rate: float,
+    size: int | tuple[int, int],
+    start: float = 0.0,
+    drift: float = 0.0,
+    frames: int | None = None,
+) -> Stream:
+    """Decode `source` once into the MP4 file `out`, and return the prepared stream, whose values are `ProxyFrames`.
+
+    Args:
+        rate: Frame `i` is the picture on screen at `i / rate` seconds of the recording.
+        size: Pixels on the shorter side, or an exact (height, width). Sides are rounded to even numbers.
+        start: The recording's time at the video's first frame; negative if the camera started earlier.
+        drift: Time `t` of the video is `start + (1 + drift) * t` of the recording, as in a `Clock`.
+        frames: The length of the stream. Without it, the stream ends with the video.
+    """
+    video = source if isinstance(source, Video) else Video.open(source)
+    shown, sides = video.shown(rate, start, drift, frames), video.scaled(size)
+    known = shown >= 0
+    if not known.any():
+        raise HarError(f"{video.path} has no picture within the recording. Check its clock offset and rate.")
+    pictures = [[int(first), int(last)] for first, last in zip(*runs(known), strict=True) if known[first]]
+    with atomic(out) as partial:
+        _encode(partial, video.pictures(shown[known], sides), rate, sides, {"version": VERSION, "pictures": pictures})
+    _close_readers()
+    return Stream(ProxyFrames(out, (len(shown), *sides, 3)), CHANNELS, UNITS, rate, "video")
+
+
+def _encode(path: Path, pictures: Iterable[np.ndarray], rate: float, size: tuple[int, int], tag: object) -> None:
+    converter = VideoReformatter()
+    with av.open(str(path.resolve()), "w", format="mp4") as container:
+        container.metadata["comment"] = json.dumps(tag)
+        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), ENCODING)
+        stream.height, stream.width = size
+        for picture in pictures:
+            frame = converter.reformat(av.VideoFrame.from_ndarray(picture, "rgb24"), format="yuv420p", threads=1)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+@dataclass(frozen=True)
+class ProxyFrames:
+    """A proxy's frames, read when sliced as (frames, height, width, 3) uint8. It can be pickled or forked at any time.
+
+    A frame with no picture is all zero. A real frame never is, because its very first value is at least 1, so the
+    mask of a clip is `clip[:, 0, 0, 0] > 0`. `known` gives the same for all frames without decoding.
+    """
+
+    path: Path
+    shape: tuple[int, ...]
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """(frames,) True where there is a picture."""
+        try:
+            with av.open(str(self.path.resolve()), format="mp4") as container:
+                tag = json.loads(container.metadata["comment"])
+        except (av.FFmpegError, KeyError, ValueError):
+            raise self._unreadable() from None
+        if tag["version"] > VERSION:
+            raise HarError(f"{self.path} has proxy format {tag['version']}, newer than this har reads. Upgrade har.")
+        known = np.zeros(self.shape[0], bool)
+        for first, last in tag["pictures"]:
+            known[first:last] = True
+        return known
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.cumsum(self.known) - 1
+
+    def __getitem__(self, frames: slice) -> np.ndarray:
+        known = self.known[frames]
+        clip = np.zeros((len(known), *self.shape[1:]), np.uint8)
+        if known.any():
+            with _lock:
+                try:
+                    clip[known] = _reader(self.path).get_batch(self._places[frames][known]).asnumpy()
+                except (RuntimeError, IndexError):
+                    raise self._unreadable() from None
+            clip[:, 0, 0, 0] = np.maximum(clip[:, 0, 0, 0], known)
+        return clip
+
+    def _unreadable(self) -> HarError:
+        return HarError(f"The video proxy {self.path} is missing or damaged. Run `har prepare` again.")
+
+
+_lock = threading.Lock()
+
+
+@lru_cache(OPEN_READERS)
+def _reader(path: Path) -> Any:
+    import decord
+
+    return decord.VideoReader(str(path.resolve()), num_threads=1)
+
+
+def _close_readers() -> None:
+    with _lock:
+        _reader.cache_clear()
+
+
+def _before_fork() -> None:
+    """A reader owns a thread, which a forked child lacks and would wait on for ever. So none is open across a fork."""
+    _lock.acquire()
+    _reader.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
