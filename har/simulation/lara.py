@@ -1,0 +1,50 @@
+"""Simulated recordings in LARa's three layouts: raw mocap, annotated mocap and IMUs."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from tqdm import tqdm
+
+from har.simulation import layouts, warehouse
+from har.simulation.folder import MOST_SUBJECTS, Folder
+from har.simulation.script import Person
+from har.simulation.skeleton import GRAVITY, Skeleton, inertial
+
+# Any first three already hold a subject of the authors' training, validation and test sets.
+SUBJECTS = (7, 11, 13, 8, 5, 6, 9, 12, 14, 10, 1, 2, 3, 4, *range(15, MOST_SUBJECTS + 1))
+IMUS = {"LA": "L_wrist", "LL": "L_foot", "N": "lower_back", "RA": "R_wrist", "RL": "R_foot"}
+IMU_RATE = 100
+IMU_START = np.datetime64("2020-01-01T09:00:00", "ms")
+
+
+def write(out: Path, subjects: int = 6, recordings: int = 1, seconds: float = 40, seed: int = 0) -> None:
+    """Write `recordings` for each of `subjects`, going round the three scenarios."""
+    folder = Folder(out, "lara", subjects, recordings, seconds, seed)
+    for index, number in tqdm(list(np.ndindex(subjects, recordings)), "Simulating", unit="recording", disable=None):
+        subject, scenario = SUBJECTS[index], (index + number) % 3 + 1
+        rng = np.random.default_rng([seed, subject, number + 1])
+        shift = warehouse.simulate(Person.draw(seed, subject), scenario, seconds, rng, wave=True)
+        stem = f"S{subject:02}/L{scenario:02}_S{subject:02}_R{number + 1:02}"
+        values = layouts.measure(shift.body, rng)
+        with folder.file(f"OMoCap raw/{stem}.csv") as path:
+            layouts.write_segments(path, values, f"Subject{subject:02}", warehouse.RATE)
+        layouts.write_annotated(folder, f"OMoCap data/{stem}", values, shift.labels)
+        with folder.file(f"IMU data/{stem}.csv") as path:
+            _write_imus(path, shift.body, rng)
+        with folder.file(f"IMU data/{stem}_labels.csv") as path:
+            layouts.write_labels(path, shift.labels[:: warehouse.RATE // IMU_RATE])
+
+
+def _write_imus(path: Path, body: Skeleton, rng: np.random.Generator) -> None:
+    """Accelerations in g and turning rates in degrees per second."""
+    columns = {}
+    for place, segment in IMUS.items():
+        acceleration, turning = inertial(body.position(segment), body.orientation(segment), warehouse.RATE)
+        sensors = {"Accelerometer": (acceleration / GRAVITY, 0.01), "Gyroscope": (np.degrees(turning), 0.5)}
+        for sensor, (values, noise) in sensors.items():
+            readings = rng.normal(values[:: warehouse.RATE // IMU_RATE], noise)
+            columns |= {f"{place}_{sensor}{axis}": column for axis, column in zip("XYZ", readings.T, strict=True)}
+    table = pl.DataFrame(columns)
+    times = pl.Series("Time", IMU_START + np.arange(len(table)) * 1000 // IMU_RATE).dt.strftime("%F %T%.3f")
+    layouts.write_table(path, [",".join(["Time", *columns])], table.insert_column(0, times), 4)
