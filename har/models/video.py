@@ -1,0 +1,147 @@
+"""Video encoders: a network that sees one frame at a time, averaged over each window."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from har.errors import HarError, unknown
+from har.features.contract import Encoder, Inputs, window_mean
+from har.grid import Grid
+from har.recording import Schema
+
+WEIGHTS = ("timm/resnet18.a1_in1k", "model.safetensors")
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+SMALL_SIDE = 64
+PIXELS_AT_ONCE = 1 << 20
+
+
+class VideoFrames(Encoder):
+    """Features of each frame, averaged over the known frames of each window; zero where it has none.
+
+    Args:
+        network: `resnet18` (He et al., 2016) gives 512 features of a frame. `small` is cheap enough to train from
+            scratch on a CPU. It also sees the change since the frame before, and where in the picture things are.
+        pretrained: Whether `load_pretrained` gives `resnet18` its ImageNet weights. `small` has none.
+        width: The number of features of `small`.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        grid: Grid,
+        stream: str = "video",
+        network: Literal["resnet18", "small"] = "resnet18",
+        pretrained: bool = True,
+        width: int = 128,
+    ) -> None:
+        super().__init__()
+        if stream not in schema.of_kind("video"):
+            raise unknown("video stream", stream, schema.of_kind("video"))
+        if network not in ("resnet18", "small"):
+            raise unknown("video network", network, ("resnet18", "small"))
+        info, small = schema.stream(stream), network == "small"
+        self.grid, self.rate, self.streams = grid, info.rate, [stream]
+        self.pretrained = pretrained and not small
+        self.look_back = int(small)
+        self.features = [f"{stream}/{network}_{number}" for number in range(width if small else 512)]
+        self.network = _Small(info.frame_shape[0], info.frame_shape[1], width) if small else _ResNet()
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def load_pretrained(self) -> None:
+        """Take the ImageNet weights, which are downloaded once. A checkpoint has its own and needs no such call."""
+        if self.pretrained:
+            self.network.get_submodule("layers").load_state_dict(_imagenet_weights())
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        frames, mask = inputs[self.streams[0]]
+        pictures, known = self.network.pictures(frames, mask).flatten(0, 1), mask.flatten()
+        if torch.compiler.is_compiling():
+            rows = self.network(pictures) * known[:, None]
+        else:
+            # Padding is left out: it would cost time and skew batch normalisation.
+            found = self._in_parts(self.network, pictures if known.all() else pictures[known])
+            rows = found.new_zeros(len(known), found.shape[1]).index_put((known,), found)
+        total = window_mean(rows.reshape(*mask.shape[:2], -1), self.grid, self.rate)
+        return total / window_mean(mask.to(total.dtype), self.grid, self.rate).clamp(min=1e-4)
+
+    def _in_parts(self, network: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+        """Outside training, memory is bounded by working on a few frames at a time."""
+        if self.training:
+            return network(pictures)
+        at_once = max(1, PIXELS_AT_ONCE // (pictures.shape[1] * pictures.shape[2]))
+        return torch.cat([network(part) for part in pictures.split(at_once)])
+
+
+class _ResNet(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self) -> None:
+        from torchvision.models import resnet18
+
+        super().__init__()
+        self.layers = resnet18()
+        self.layers.fc = nn.Identity()
+        self.register_buffer("mean", 255 * torch.tensor(IMAGENET_MEAN), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(IMAGENET_STD), persistent=False)
+
+    def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
+        return frames
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """(frames, height, width, 3) to (frames, 512). Permuting that layout gives channels-last with no copy."""
+        return self.layers(((pictures - self.mean) / self.std).permute(0, 3, 1, 2))
+
+
+class _Small(nn.Module):
+    """Four convolutions down to a coarse map, all of which goes into one linear layer."""
+
+    def __init__(self, height: int, width: int, features: int) -> None:
+        super().__init__()
+        self.shrink = max(1, min(height, width) // SMALL_SIDE)
+        if min(height, width) < 16:
+            raise HarError(f"Video of {width} x {height} pixels is too small. Prepare it at 16 pixels or more.")
+        rows, columns = (-(-(side // self.shrink // 4) // 4) for side in (height, width))
+        self.layers = nn.Sequential(
+            _convolution(4, 16, kernel=4, stride=4),
+            _convolution(16, 32, kernel=3, stride=2),
+            _convolution(32, 32, kernel=3, stride=1),
+            _convolution(32, 48, kernel=3, stride=2),
+        )
+        self.out = nn.Linear(48 * rows * columns, features)
+
+    def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
+        """(batch, time, height, width, 4): colour, and the change in green, which stands for brightness."""
+        green, both = frames[..., 1:2].float(), (mask[:, 1:] & mask[:, :-1])[..., None, None]
+        change = torch.cat([torch.zeros_like(green[:, :1]), (green[:, 1:] - green[:, :-1]) * both], 1)
+        return torch.cat([frames, 4 * change], -1) / 128
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        planes = pictures.permute(0, 3, 1, 2)
+        maps = self.layers(F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes)
+        return self.out(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel % 2, bias=False)
+    # This keeps the scale of features steady when the network is frozen untrained.
+    nn.init.kaiming_normal_(layer.weight)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def _imagenet_weights() -> dict[str, Tensor]:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from safetensors.torch import load_file
+
+    path = try_to_load_from_cache(*WEIGHTS)
+    try:
+        weights = load_file(path if isinstance(path, str) else hf_hub_download(*WEIGHTS))
+    except Exception as error:  # The hub's errors and those of its HTTP clients share no narrower base.
+        raise HarError(
+            f"Cannot fetch the ImageNet weights {WEIGHTS[0]} ({type(error).__name__}). On a machine that is online, "
+            f"run `hf download {' '.join(WEIGHTS)}` and copy its Hugging Face cache here, or set `pretrained: false`."
+        ) from None
+    return {name: tensor for name, tensor in weights.items() if not name.startswith("fc.")}

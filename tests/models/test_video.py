@@ -1,0 +1,104 @@
+import huggingface_hub
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from safetensors.torch import save_file
+from torchvision.models import resnet18
+from torchvision.transforms.functional import normalize
+
+from har.errors import HarError
+from har.grid import Grid
+from har.models.video import VideoFrames
+from har.recording import Schema, StreamInfo
+
+GRID = Grid(0.2, 0.4)
+
+
+def build(size=(32, 42), **settings):
+    torch.manual_seed(0)
+    schema = Schema({"video": StreamInfo("video", ("r", "g", "b"), ("1",) * 3, 10, frame_shape=(*size, 3))}, ("a", "b"))
+    return VideoFrames(schema, GRID, **settings).eval()
+
+
+def clips(batch, frames, size=(32, 42), known=slice(None)):
+    mask = torch.zeros(batch, frames, 1, dtype=torch.bool)
+    mask[:, known] = True
+    return {"video": (torch.randint(256, (batch, frames, *size, 3)).float() * mask[..., None, None], mask)}
+
+
+def test_resnet_features_are_torchvisions_averaged_over_known_frames(tmp_path, monkeypatch):
+    published = resnet18().eval()
+    save_file(published.state_dict(), tmp_path / "weights")
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *names: str(tmp_path / "weights"))
+    encoder, inputs = build(), clips(1, 4, known=slice(3))
+    encoder.load_pretrained()
+    published.fc = torch.nn.Identity()
+    pictures = inputs["video"][0][0, :3].permute(0, 3, 1, 2) / 255
+    expected = published(normalize(pictures, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])).mean(0)
+    torch.testing.assert_close(encoder(inputs)[0, 0], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_weights_are_fetched_only_when_asked_and_offline_is_explained(monkeypatch):
+    def offline(*names):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *names: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    build(network="small").load_pretrained()
+    build(pretrained=False).load_pretrained()
+    encoder = build()
+    with pytest.raises(HarError, match="pretrained: false"):
+        encoder.load_pretrained()
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("size", [(32, 42), (130, 174)])
+def test_masked_padding_changes_nothing(training, size):
+    encoder, padded = build(size, network="small").train(training), clips(2, 16, size, known=slice(4, 12))
+    plain = {"video": tuple(part[:, 4:12] for part in padded["video"])}
+    found = encoder(padded)
+    torch.testing.assert_close(found[:, 2:5], encoder(plain), atol=1e-5, rtol=1e-4)
+    assert not found[:, 0].any() and not encoder(clips(1, 4, size, known=slice(0))).any()
+    assert all(buffer.isfinite().all() for buffer in encoder.buffers())
+
+
+def test_a_frame_reaches_only_as_far_as_declared():
+    encoder, inputs = build(network="small"), clips(1, 14)
+    before = encoder(inputs)
+    inputs["video"][0][:, 5] = 0
+    assert (encoder(inputs) != before).any(-1)[0].tolist() == [False, True, True, True, False, False]
+    assert (encoder.look_back, encoder.look_ahead) == (1, 0)
+
+
+def test_the_small_network_learns_the_direction_of_motion():
+    """Both classes show the same frames, so only their order tells them apart."""
+
+    def batch():
+        labels, frames = torch.arange(16) % 2, torch.zeros(16, 4, 16, 16, 3)
+        for clip, label, start in zip(frames, labels, torch.randint(10, (16,)), strict=True):
+            for time in range(4):
+                left = start + (time if label else 3 - time)
+                clip[time, 4:12, left : left + 3] = 255
+        return {"video": (frames, torch.ones(16, 4, 1, dtype=torch.bool))}, labels
+
+    model = torch.nn.Sequential(build((16, 16), network="small"), torch.nn.Linear(128, 2)).train()
+    optimiser = torch.optim.Adam(model.parameters(), 3e-3)
+    for _ in range(60):
+        inputs, labels = batch()
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(inputs)[:, 0], labels).backward()
+        optimiser.step()
+    inputs, labels = batch()
+    assert model.eval()(inputs)[:, 0].argmax(-1).tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("network", ["small", "resnet18"])
+def test_onnx_agrees_at_other_sizes(network):
+    encoder, free = build(network=network), {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    shapes = {"inputs": {"video": (free, free)}}
+    program = torch.onnx.export(encoder, (), kwargs={"inputs": clips(2, 8)}, dynamic_shapes=shapes, verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    for inputs in (clips(1, 4), clips(3, 12, known=slice(5, 11))):
+        feed = {a.name: b.numpy() for a, b in zip(session.get_inputs(), inputs["video"], strict=True)}
+        np.testing.assert_allclose(session.run(None, feed)[0], encoder(inputs).detach(), atol=1e-4, rtol=1e-4)
