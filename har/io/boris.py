@@ -12,7 +12,7 @@ from typing import Any
 from har.errors import HarError, listing, unknown
 from har.files import write_json
 from har.io import limits
-from har.io.contents import Contents, Options
+from har.io.contents import Contents, Options, SeveralObservations
 from har.io.labels import check_segments, column_seconds, in_order, labelled
 from har.io.table import Table, key
 from har.recording import Segment
@@ -99,9 +99,8 @@ def export_events(table: Table) -> Observations:
 def _choose(path: Path, format: str, observations: Observations, options: Options) -> Contents:
     name = options.observation
     if name is None and len(observations) > 1:
-        raise HarError(
-            f"{path} has {len(observations)} observations: {listing(observations)}. Name one with `observation`."
-        )
+        message = f"{path} has {len(observations)} observations: {listing(observations)}. Name one with `observation`."
+        raise SeveralObservations(message, observations)
     if name is not None and name not in observations:
         raise HarError(f"{path}: {unknown('observation', name, observations)}")
     name = next(iter(observations), "") if name is None else name

@@ -1,9 +1,10 @@
 """What every reader returns, and the options that it may be given."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +65,14 @@ class Contents:
     marks: list[Segment] = field(default_factory=list)
     attributes: tuple[str, ...] = ()
     text: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class SeveralObservations(HarError):
+    """A BORIS file holds more than one observation and none was named. It carries the events of each."""
+
+    def __init__(self, message: str, observations: Mapping[str, Sequence[Any]] | None = None) -> None:
+        super().__init__(message)
+        self.observations = observations or {}
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -121,7 +121,7 @@ def read_labels(table: Table) -> Contents:
 
 def as_imu(contents: Contents, path: Path) -> Contents:
     """A table with LARa's IMU channel names, if it is one of its IMU recordings. Headings there vary."""
-    name, stream = next(iter(contents.streams.items()))
+    (stream,) = contents.streams.values()
     if {key(channel) for channel in stream.channels} == {key(channel) for channel in IMU_CHANNELS}:
         spelling = {key(channel): channel for channel in stream.channels}
         stream = stream.select([spelling[key(channel)] for channel in IMU_CHANNELS])

@@ -1,6 +1,7 @@
 """Finding the separator and the header in the first lines of a table."""
 
 import csv
+import itertools
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -57,7 +58,7 @@ def find_header(rows: Sequence[Row]) -> tuple[Row, int, int]:
             return False
         return sum(pattern(below)) < 2 or all(pattern(above) != pattern(below) for above in used if above < index)
 
-    pairs = [pair for pair in zip(used, used[1:], strict=False) if is_header(*pair)]
+    pairs = [pair for pair in itertools.pairwise(used) if is_header(*pair)]
     if not pairs:
         if not any(pattern(used[-1])) and filled[used[-1]] > max(usual, 2):
             return rows[used[-1]], used[-1], used[-1] + 1

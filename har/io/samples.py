@@ -112,7 +112,7 @@ def _settle_late_columns(table: Table, frame: pl.DataFrame, keep: tuple[str | No
     for name in frame.columns:
         if name not in keep and not table.cells(name):
             found = frame[name].drop_nulls().str.strip_chars().unique(maintain_order=True).head(20).to_list()
-            if not table.find(*LABELS, *IDENTITIES) == name and all(is_number(c) or c.lower() == "nan" for c in found):
+            if table.find(*LABELS, *IDENTITIES) != name and all(is_number(c) or c.lower() == "nan" for c in found):
                 frame = frame.with_columns(table.as_numbers(frame[name]).cast(pl.Float32))
     return frame
 

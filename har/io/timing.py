@@ -23,7 +23,7 @@ def stated_tick(heading: str, path: Path, options: Options) -> float | None:
     """Seconds per unit of a numeric time column, if the options or its heading tell."""
     unit = options.time_unit or split_unit(heading)[1]
     if unit == "frames" or (not options.time_unit and "frame" in heading.lower()):
-        if options.rate is None:
+        if options.rate is None or np.isnan(options.rate):
             raise HarError(f"{path}: column {heading!r} counts frames. Give their `rate` in hertz.")
         return 1 / options.rate
     words = [unit] if options.time_unit else [unit, *heading.replace("_", " ").split()]

@@ -1,5 +1,6 @@
 """Vicon Nexus CSV: sections of five header lines (name, rate, groups, axes, units) and a row per sample."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -28,7 +29,7 @@ AXES = {"x": "x", "y": "y", "z": "z", "tx": "x", "ty": "y", "tz": "z", "rx": "rx
 
 def is_vicon(source: Source) -> bool:
     rows = [row for row in source.rows[:40] if row]
-    pairs = zip(rows, rows[1:], strict=False)
+    pairs = itertools.pairwise(rows)
     return any(len(name) == len(rate) == 1 and key(name[0]) in KINDS and is_number(rate[0]) for name, rate in pairs)
 
 
