@@ -25,6 +25,7 @@ from har.recording import Stream, runs
 
 VERSION = 1
 OPEN_READERS = 16
+ROW_PIXELS = 32  # Rows are padded to a multiple of this, because decord fails on some other widths (48, 72).
 # A key frame every 8 and no reordering keep a seek cheap.
 ENCODING = {"crf": "16", "preset": "superfast", "tune": "fastdecode", "g": "8", "bf": "0", "threads": "1"}
 
@@ -64,9 +65,11 @@ def _encode(path: Path, pictures: Iterable[np.ndarray], rate: float, size: tuple
     with av.open(str(path.resolve()), "w", format="mp4") as container:
         container.metadata["comment"] = json.dumps(tag)
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), ENCODING)
-        stream.height, stream.width = size
+        stream.height, stream.width = size[0], size[1] + -size[1] % ROW_PIXELS
+        columns = np.minimum(np.arange(stream.width), size[1] - 1)
         for picture in pictures:
-            frame = converter.reformat(av.VideoFrame.from_ndarray(picture, "rgb24"), format="yuv420p", threads=1)
+            padded = av.VideoFrame.from_ndarray(picture.take(columns, axis=1), "rgb24")
+            frame = converter.reformat(padded, format="yuv420p", threads=1)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
@@ -105,13 +108,18 @@ class ProxyFrames:
         known = self.known[frames]
         clip = np.zeros((len(known), *self.shape[1:]), np.uint8)
         if known.any():
-            with _lock:
-                try:
-                    clip[known] = _reader(self.path).get_batch(self._places[frames][known]).asnumpy()
-                except (RuntimeError, IndexError):
-                    raise self._unreadable() from None
+            clip[known] = self._decode(self._places[frames][known])[:, :, : self.shape[2]]
             clip[:, 0, 0, 0] = np.maximum(clip[:, 0, 0, 0], known)
         return clip
+
+    def _decode(self, places: np.ndarray) -> np.ndarray:
+        from decord import DECORDError
+
+        try:
+            with _lock:
+                return _reader(self.path).get_batch(places).asnumpy()
+        except (DECORDError, RuntimeError, IndexError):
+            raise self._unreadable() from None
 
     def _unreadable(self) -> HarError:
         return HarError(f"The video proxy {self.path} is missing or damaged. Run `har prepare` again.")

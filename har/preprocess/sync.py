@@ -14,7 +14,7 @@ from har.errors import HarError, listing, unknown
 from har.io.contents import Contents
 from har.preprocess.sync_gesture import gesture_ends
 from har.preprocess.sync_motion import best_lag
-from har.preprocess.sync_signals import Signal, motion_signals, turning_speed
+from har.preprocess.sync_signals import Signal, motion_signals, overall_motion, turning_speed
 from har.settings import Settings, check, read_yaml
 
 VERSION = 1
@@ -120,6 +120,12 @@ def match_clocks(a: Contents, b: Contents, mark: str | None = None) -> Match:
     if not a.streams or not b.streams:
         raise HarError(f"The labels have no alignment mark. Name the one that ends the gesture: {listing(labels)}.")
     return _by_motion(a, b)
+
+
+def given_offset(a: Contents, b: Contents, offset: float) -> Match:
+    """A known offset, with each side's marks and its clearest trace of motion, for checking by eye."""
+    first, second = (overall_motion(side.streams) if side.streams else None for side in (a, b))
+    return Match(Clock(offset), 1.0, "given", signals=(first, second), marks=(_marks(a, None), _marks(b, None)))
 
 
 def _marks(contents: Contents, name: str | None) -> list[float]:

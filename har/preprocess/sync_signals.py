@@ -70,6 +70,10 @@ def motion_signals(streams: Mapping[str, Stream]) -> list[Signal]:
     return signals
 
 
+def overall_motion(streams: Mapping[str, Stream]) -> Signal:
+    return next(signal for signal in motion_signals(streams) if not signal.signed)
+
+
 def _of_sensor(name: str, unit: str, values: np.ndarray) -> Iterator[Signal]:
     for axis, column in zip("xyz", values.T, strict=True):
         yield Signal(f"{name}.{axis}", column, signed=True)
