@@ -37,8 +37,8 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 PALETTE = (
-    *("#3b75b8", "#ee8a2b", "#3fa06a", "#d1495b", "#8a66b8", "#3fb5c4", "#e3c036", "#8f6446", "#e58fc0", "#1f3f66"),
-    *("#a5cc5c", "#9cc3ea", "#7d1f3a", "#f6bf8c", "#1d6349", "#c9b3e6", "#85801f", "#5b6470"),
+    *("#3b75b8", "#ee8a2b", "#3fa06a", "#d1495b", "#8a66b8", "#3fb5c4", "#e3c036", "#8f6446", "#e58fc0", "#a5cc5c"),
+    *("#6f7fe0", "#9cc3ea", "#a83a78", "#f6bf8c", "#2a8a80", "#c9b3e6", "#85801f", "#7c8795"),
 )
 BACKGROUND = ("none", "null", "other", "background")
 WIDTH = 9.6  # Inches; the width of a page's section.
