@@ -122,6 +122,7 @@ def write_store(
     """Write prepared recordings, one at a time, each with a fingerprint of all that went into it.
 
     Without `classes`, they are the labels found, sorted. Video streams must be proxies in `media_folder(path)`.
+    `origin` and `attributes` are read last, so they may be filled in while the recordings are read.
     """
     infos: dict[str, StreamInfo] = {}
     entries = []
