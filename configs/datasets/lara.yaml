@@ -2,9 +2,10 @@
 terms: "LARa (Niemann et al., Sensors 2020): see Zenodo record 3862782 for its licence."
 source: >-
   Download the optical mocap (OMoCap) archive of LARa from https://zenodo.org/records/3862782, unpack it, and give
-  that folder, without the IMU files, as --root.
+  that folder as --root.
 recording: "{scenario}_{subject}_{take}_{annotation}"
 run: "{scenario}_{subject}_{take}" # Two annotation passes show the same motion, so they share a fold.
+skip: "**/IMU*/**/*" # The IMU files have the same names.
 streams:
   body:
     files: # The raw Vicon export where there is one, else the annotation tool's copy.

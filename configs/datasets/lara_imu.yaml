@@ -1,9 +1,9 @@
 # LARa's five inertial sensors (arms, legs and neck) at 100 Hz, with the classes and attributes of its mocap.
 terms: "LARa (Niemann et al., Sensors 2020): see Zenodo record 3862782 for its licence."
 source: >-
-  Download the IMU archive of LARa from https://zenodo.org/records/3862782, unpack it, and give that folder, without
-  the mocap files, as --root.
+  Download the IMU archive of LARa from https://zenodo.org/records/3862782, unpack it, and give that folder as --root.
 recording: "{scenario}_{subject}_{take}"
+skip: "**/*MoCap*/**/*" # The mocap files have the same names.
 streams:
   body:
     files: "**/{scenario:L??}_{subject:S??}_{take:R??}.csv"

@@ -18,11 +18,10 @@ Patterns = tuple[str, ...]
 
 
 def assign(streams: Mapping[str, Reading], paths: Sequence[Path], sources: Sources) -> dict[Slot, Path]:
-    """Slots with the same patterns share a file, and no others do. The first stream needs no file for its clock."""
+    """Slots with the same patterns share a file, and no others do."""
     groups: dict[Patterns, list[Need]] = {}
     for need in stream_needs(streams):
-        if need.slot != Slot(next(iter(streams)), "", clock=True):
-            groups.setdefault(tuple(need.patterns), []).append(need)
+        groups.setdefault(tuple(need.patterns), []).append(need)
     scores = {(group, path): _score(groups[group][0], path, streams, sources) for group in groups for path in paths}
     chosen = _best_first({pair: score for pair, score in scores.items() if score}, groups)
     spare = [path for path in paths if path not in chosen.values()]
@@ -47,7 +46,7 @@ def _score(need: Need, path: Path, streams: Mapping[str, Reading], sources: Sour
         return (named[0], 0, named[1])
     source = reading.parts()[part]
     try:
-        contents = sources.read(path, source.options(reading.rate), source.file_rate)
+        contents = sources.read(path, source.options(reading.rate))
         found = named_stream(contents, path, reading, part, source).channels
     except HarError:
         return ()

@@ -8,8 +8,19 @@ from har.errors import HarError
 from har.io.workbook import sheet_as_csv
 from har.recording import Segment
 
-PHASES = ("bend_to_floor", "grasp_on_floor", "lift", "release_on_table", "straighten", "idle")
-PHASES += ("reach_to_table", "grasp_on_table", "lower", "release_on_floor", "rise")  # type: ignore[assignment]
+PHASES = (
+    "bend_to_floor",
+    "grasp_on_floor",
+    "lift",
+    "release_on_table",
+    "straighten",
+    "idle",
+    "reach_to_table",
+    "grasp_on_table",
+    "lower",
+    "release_on_floor",
+    "rise",
+)
 
 
 def read_phases(path: Path, rate: float) -> list[Segment]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from har.datasets.manifest import Manifest, StreamSpec
-from har.datasets.patterns import Index, Match, fill, find, list_files, tags_of
+from har.datasets.patterns import Index, Match, compiled, fill, find, list_files, tags_of
 from har.errors import HarError, listing
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def find_entries(manifest: Manifest, root: Path, labels: bool = True) -> list[En
     """The recordings under `root`, in the natural order of their ids. Without `labels`, label files may be missing."""
     if not root.is_dir():
         raise HarError(f"There is no folder {root}. Give the folder that holds the data as --root. {manifest.source}")
-    files = list_files(root)
+    files = [name for name in list_files(root) if not any(compiled(skip).fullmatch(name) for skip in manifest.skip)]
     needs = [*stream_needs(manifest.streams), *_label_needs(manifest, labels)]
     rows = [_Row({}, {})]
     for need in needs:
@@ -88,6 +88,12 @@ def find_entries(manifest: Manifest, root: Path, labels: bool = True) -> list[En
     entries = sorted((_entry(manifest, row, root) for row in rows), key=lambda entry: _natural(entry.id))
     _check_distinct(entries)
     return entries
+
+
+def is_simulated(manifest: Manifest, entries: Sequence[Entry]) -> bool:
+    """Whether the manifest says so, or any recording lies below a file named SIMULATED, as the simulators write."""
+    folders = {folder for entry in entries for path in entry.files.values() for folder in path.absolute().parents}
+    return manifest.simulated or any((folder / "SIMULATED").is_file() for folder in folders)
 
 
 def _join(rows: list[_Row], need: Need, matches: list[Match]) -> list[_Row]:
@@ -131,6 +137,6 @@ def _check_distinct(entries: Sequence[Entry]) -> None:
         if other is not entry:
             differing = sorted(set(other.files.values()) ^ set(entry.files.values()))
             raise HarError(
-                f"Recording {entry.id} is listed twice, through {listing(differing, 4)}. Remove a copy, or capture what "
+                f"Recording {entry.id} is listed twice, through {listing(differing, 4)}. Remove or `skip` a copy, or capture what "
                 "tells them apart as a tag and add it to `recording`."
             )

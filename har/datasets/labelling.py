@@ -76,7 +76,7 @@ def _read(spec: LabelSpec, number: int, path: Path, entry: Entry, sources: Sourc
 
 
 def _of_file(path: Path, spec: LabelSpec, options: dict[str, Any], entry: Entry, sources: Sources) -> Contents:
-    contents = sources.read(path, options, spec.file_rate)
+    contents = sources.read(path, options)
     if contents.format == "segments":
         return _of_segment_table(read_table(path, **options), spec, entry, contents)
     return _of_rows(contents, path, spec) if contents.streams else contents

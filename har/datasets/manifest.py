@@ -153,12 +153,14 @@ class Reading(StreamSpec):
         channel_units: The unit of each prepared channel.
         source_rate: Hertz of the slowest of those first files.
         stamped: Whether they had timestamps.
+        leads: Whether this is the first stream, to which all clocks refer.
     """
 
     rate: Rate
     channel_units: list[str]
     source_rate: float
     stamped: bool = False
+    leads: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -197,6 +199,7 @@ class Manifest(Settings):
     recording: str = ""
     subject: str = ""
     run: str = ""
+    skip: Patterns = Field([])
     streams: dict[str, StreamSpec] = Field(min_length=1)
     labels: Annotated[list[LabelSpec], BeforeValidator(_as_list)] = Field([])
     classes: Names = Field([])

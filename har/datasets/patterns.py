@@ -54,7 +54,7 @@ def fill(template: str, tags: Mapping[str, str]) -> str:
 
 
 def list_files(root: Path) -> list[str]:
-    """All files under `root` but hidden ones and Office's lock files, as sorted relative paths. Links are followed."""
+    """All files under `root` as sorted relative paths, but for hidden ones, Office's locks and har's own results."""
     found: list[str] = []
     above: dict[str, set[Path]] = {}
     for folder, folders, names in os.walk(root, followlinks=True):
@@ -62,6 +62,8 @@ def list_files(root: Path) -> list[str]:
         chain = above.pop(folder, set()) | {here.resolve()}
         folders[:] = [name for name in folders if not name.startswith(".") and (here / name).resolve() not in chain]
         above.update((str(here / name), chain) for name in folders)
+        if here != root and (here.suffix == ".media" or {"results.csv", "report.html"} <= set(names)):
+            folders[:] = names[:] = []
         prefix = here.relative_to(root)
         found += [(prefix / name).as_posix() for name in names if not name.startswith((".", "~$"))]
     return sorted(found)

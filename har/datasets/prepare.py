@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from har import __version__
 from har.data.store import Origin, Store, media_folder, write_store
-from har.datasets.catalogue import Entry, find_entries
+from har.datasets.catalogue import Entry, find_entries, is_simulated
 from har.datasets.classes import check_spelling
 from har.datasets.manifest import Manifest
 from har.datasets.reading import Reader, parse_reading
@@ -25,7 +25,7 @@ from har.recording import Recording
 log = logging.getLogger(__name__)
 
 # Raise this when the same files and manifest would be prepared differently.
-RECIPE = 1
+RECIPE = 2
 
 
 def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
@@ -35,9 +35,7 @@ def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
     """
     entries = find_entries(manifest, root or manifest.folder)
     contents = _contents(manifest, entries)
-    first = next(iter(entries[0].files.values())).absolute()
-    simulated = manifest.simulated or any((folder / "SIMULATED").is_file() for folder in first.parents)
-    origin = Origin(manifest.name, simulated, manifest.terms)
+    origin = Origin(manifest.name, is_simulated(manifest, entries), manifest.terms)
     out.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(out.with_name(f".{out.name}.lock")):
         old = _old_store(out)

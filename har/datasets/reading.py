@@ -10,7 +10,7 @@ from har.datasets.catalogue import Entry, Slot, find_entries
 from har.datasets.classes import classify
 from har.datasets.events import read_events
 from har.datasets.labelling import label_path, read_labels
-from har.datasets.manifest import Manifest, Reading, StreamSpec, load_manifest
+from har.datasets.manifest import ClockSpec, Manifest, Reading, StreamSpec, load_manifest
 from har.datasets.patterns import literal
 from har.datasets.samples import read_samples, resolved, warn_of_extras
 from har.datasets.sources import Sources, own_rate
@@ -52,7 +52,7 @@ class Reader:
             streams[name], reading = _read_stream(name, self.readings.get(name, spec), sources, streams, self.media)
             if name in self.readings and spec.kind in ("body", "objects"):
                 warn_of_extras(name, spec, reading, sources)
-            self.readings.setdefault(name, reading)
+            self.readings.setdefault(name, reading.model_copy(update={"leads": len(streams) == 1}))
         rate = own_rate(sources.first[0])
         recording = Recording(entry.id, entry.subject, streams, rate, run=entry.run, tags=entry.tags)
         return self._labelled(recording, entry, sources) if labels else recording
@@ -78,7 +78,7 @@ def _is_there(name: str, spec: StreamSpec, files: Mapping[Slot, Path]) -> bool:
     there = [slot in files for slot in slots]
     if spec.kind == "events":  # A device that logged nothing may have written no file.
         return any(there)
-    return all(there) and (not spec.clock.files or Slot(name, "", clock=True) in files or len(files) == len(slots))
+    return all(there) and (not spec.clock.files or Slot(name, "", clock=True) in files)
 
 
 def _read_stream(
@@ -138,12 +138,13 @@ def _as_model(spec: StreamSpec, model: Reading) -> Reading:
 
 def read_files(reading: Mapping[str, Any], paths: Sequence[Path]) -> Recording:
     """One recording, without labels, from its raw files in any order. It has the streams of `reading` and no others."""
-    blocks = parse_reading(reading)
     for path in paths:
         path.stat()
-    sources = Sources({})
+    blocks, sources = _on_one_clock(parse_reading(reading)), Sources({})
     sources.paths = assign(blocks, list(dict.fromkeys(paths)), sources)
     present = {name: block for name, block in blocks.items() if _is_there(name, block, sources.paths)}
+    if not present:
+        raise HarError("None of the files fits a stream that the model reads. Give files like those it was trained on.")
     streams: dict[str, Stream] = {}
     for name, block in _on_one_clock(present).items():
         streams[name] = _read_stream(name, block, sources, streams, None)[0]
@@ -151,15 +152,16 @@ def read_files(reading: Mapping[str, Any], paths: Sequence[Path]) -> Recording:
     return Recording(stem, "", streams, own_rate(sources.first[0]), run=stem)
 
 
-def _on_one_clock(blocks: dict[str, Reading]) -> dict[str, Reading]:
-    """Without the data set's first stream, the others line up only if they relate to it in the same way."""
-    if not blocks:
-        raise HarError("None of the files fits a stream that the model reads. Give files like those it was trained on.")
-    first = next(iter(blocks.values()))
-    if first.clock.by != "stamps" and any((b.files, b.clock) != (first.files, first.clock) for b in blocks.values()):
+def _on_one_clock(blocks: Mapping[str, Reading]) -> dict[str, Reading]:
+    """The blocks in order of reading. Without the leading stream, the others line up only if they share a clock."""
+    order = sorted(
+        blocks, key=lambda n: (not blocks[n].leads, blocks[n].kind == "events", bool(blocks[n].clock.stream))
+    )
+    if blocks[order[0]].leads or all(block.clock.by == "stamps" for block in blocks.values()):
+        return {name: blocks[name] for name in order}
+    if any((block.files, block.join) != (blocks[order[0]].files, blocks[order[0]].join) for block in blocks.values()):
         raise HarError("These streams are synchronised through one that the model does not read. Give a manifest.")
-    stamps = {"clock": StreamSpec.model_fields["clock"].get_default(call_default_factory=True)}
-    return {name: b.model_copy(update=stamps) if first.clock.by != "stamps" else b for name, b in blocks.items()}
+    return {name: blocks[name].model_copy(update={"clock": ClockSpec(by="stamps")}) for name in order}
 
 
 def lara_reading(imu: bool = False) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from har.datasets.manifest import Reading, Source, StreamSpec
 from har.datasets.sources import Sources, own_rate, times_of
 from har.errors import HarError, listing, unknown
 from har.io import limits
+from har.io.c3d import TURNS
+from har.io.c3d_header import read_header
 from har.preprocess.resample import Resampler, tidy
 from har.preprocess.sync import Clock
 from har.recording import Stream
@@ -21,7 +23,6 @@ from har.recording import Stream
 log = logging.getLogger(__name__)
 
 STATE_NO_RATE = ("table", "npy", "mat", "lara_imu")
-ALREADY_Z_UP = ("motive",)
 # A file at less than this share of the rate of the first ones lacks too much of what a model has learnt from.
 SLOWEST = 0.45
 MOST_UPSAMPLING = 50
@@ -57,14 +58,21 @@ def read_samples(name: str, spec: StreamSpec, sources: Sources) -> tuple[Stream,
 
 def _named(spec: StreamSpec, part: str, source: Source, path: Path, sources: Sources) -> tuple[Stream, str]:
     """A file's stream under its final channel names, and the axis that is up in it."""
-    contents = sources.read(path, source.options(spec.rate), source.file_rate)
+    contents = sources.read(path, source.options(spec.rate))
     stream = channels.named_stream(contents, path, spec, part, source)
     unstamped = stream.times is None and contents.format in STATE_NO_RATE and not source.file_rate
     if unstamped and isinstance(spec, Reading) and spec.stamped:
         raise HarError(
             f"{path} has no time column, unlike the files prepared before it, so its rate is unknown. Add one."
         )
-    return stream, "z" if contents.format in ALREADY_Z_UP else spec.up
+    return stream, "z" if spec.up == "z" or _was_turned(contents.format, path) else spec.up
+
+
+def _was_turned(format: str, path: Path) -> bool:
+    """Whether the file says which way is up, so that its reader has turned it already."""
+    return format == "motive" or (
+        format == "c3d" and "".join(read_header(path).texts("POINT:Y_SCREEN")).upper() in TURNS
+    )
 
 
 def _for_clock(read: Mapping[str, tuple[Stream, str]], parts: Mapping[str, Stream]) -> list[Stream]:

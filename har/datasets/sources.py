@@ -64,13 +64,13 @@ class Sources:
     def duration(self) -> float:
         return self.first[0].duration
 
-    def read(self, path: Path, options: Mapping[str, Any], file_rate: float | None = None) -> Contents:
+    def read(self, path: Path, options: Mapping[str, Any]) -> Contents:
         given = {**options, "label": options.get("label") or self.label_columns.get(path)}
         key = (path, repr(sorted(item for item in given.items() if item[1] is not None)))
         if key not in self.opened:
             contents = read_file(path, **given)
             # These files state no rate but have one, which the rate that a manifest asks for must not replace.
-            if contents.format == "lara_annotated" and not file_rate and given.get("rate") not in (None, MOCAP_RATE):
+            if contents.format == "lara_annotated" and given.get("rate") not in (None, MOCAP_RATE):
                 contents = read_file(path, **given | {"rate": None})
             self.opened[key] = contents
         return self.opened[key]

@@ -68,7 +68,8 @@ class Resampler:
     def whole(self, times: np.ndarray, values: np.ndarray) -> np.ndarray:
         """All outputs from time 0 to the last sample. Input that is already on the grid is returned as it is."""
         frames = self.frames(times[-1])
-        if self.factor == 1 and frames == len(times) and self.on_grid(times) and not np.isnan(values).any():
+        complete = self.factor == 1 and frames == len(times) and times[0] > -0.5 / self.rate
+        if complete and self.on_grid(times) and not np.isnan(values).any():
             return values
         return self.between(times, values, 0, frames)
 
