@@ -169,6 +169,21 @@ class Schema:
         return cls(**tuples({**content, "streams": streams}))
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a data set came from. It travels with every model trained on it.
+
+    Attributes:
+        terms: The data's licence or conditions of use.
+        reading: The manifest's block for each stream, so that prediction reads raw files as preparation did.
+    """
+
+    name: str
+    simulated: bool = False
+    terms: str = ""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+
 def frame_at(seconds: Any, rate: float) -> Any:
     """The first frame at or after a time. A thousandth of a frame absorbs rounding in the files' own times."""
     return np.ceil(np.asarray(seconds) * rate - 1e-3).astype(np.int64)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,10 @@ import numpy as np
 
 from har.errors import HarError, unknown
 from har.files import atomic, digest
-from har.recording import Frames, Recording, Schema, Segment, Stream, StreamInfo
+from har.recording import Frames, Origin, Recording, Schema, Segment, Stream, StreamInfo
 
 VERSION = 1
 COPY_FRAMES = 1 << 16
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a data set came from. It travels with every model trained on it.
-
-    Attributes:
-        terms: The data's licence or conditions of use.
-        reading: The manifest's block for each stream, so that prediction reads raw files as preparation did.
-    """
-
-    name: str
-    simulated: bool = False
-    terms: str = ""
-    reading: Mapping[str, Any] = field(default_factory=dict)
 
 
 def media_folder(store: Path) -> Path:
