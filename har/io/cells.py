@@ -7,7 +7,7 @@ import polars as pl
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "?", "inf", "-inf", "+inf")
 _SPACES = "'\u2019 \u00a0\u202f"
-NUMBER = re.compile(rf"[-+\u2212]?(\d+|\d{{1,3}}([.,{_SPACES}]\d{{3}})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
+NUMBER = re.compile(rf"[-+\u2212]?(\d+|\d{{1,3}}([.,{_SPACES}]\d{{3}})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?", re.ASCII)
 _MOMENT = re.compile(r"(\d+[-/.]\w+[-/.]\d+[ T_,]*|[\w ,.]{6,30} )?\d+:\d\d[\d:.,]*( ?[-+A-Za-z][\w:+]*)*")
 _EITHER = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 

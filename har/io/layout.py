@@ -1,14 +1,13 @@
 """Finding the separator and the header in the first lines of a table."""
 
 import csv
-import itertools
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import pairwise
 from statistics import median
 
-from har.io.cells import BLANKS, is_number, is_value
-from har.io.units import si
+from har.io.cells import is_number, is_value
+from har.io.units import si, split_unit
 
 SEPARATORS = ",;\t|"
 Row = list[str]
@@ -45,37 +44,42 @@ def find_separator(lines: Sequence[str]) -> str:
 
 def find_header(rows: Sequence[Row]) -> tuple[Row, int, int]:
     """The headings (none if the table has no header), the row that they are on, and the first row of data."""
-    used = [index for index, row in enumerate(rows) if row]
-    pattern = lru_cache(None)(lambda index: [is_value(cell) for cell in rows[index][:40]])
-    filled = {index: sum(map(bool, rows[index])) for index in used}
-    if not any(any(pattern(index)) for index in used):
+    values = {index: [is_value(cell) for cell in row[:40]] for index, row in enumerate(rows) if row}
+    filled = {index: sum(map(bool, rows[index])) for index in values}
+    data = [index for index in values if any(values[index])]
+    if not data:
         return _header_of_words(rows, filled)
-    usual = median([filled[index] for index in used if any(pattern(index))][-20:])
-
-    def is_header(index: int, below: int) -> bool:
-        words = not any(pattern(index)) and any(cell.lower() not in BLANKS for cell in rows[index])
-        if not words or 2 * filled[index] <= usual or not any(pattern(below)):
-            return False
-        return sum(pattern(below)) < 2 or all(pattern(above) != pattern(below) for above in used if above < index)
-
-    pairs = [pair for pair in itertools.pairwise(used) if is_header(*pair)]
-    if not pairs:
-        if not any(pattern(used[-1])) and filled[used[-1]] > max(usual, 2):
-            return rows[used[-1]], used[-1], used[-1] + 1
-        first = next(index for index in used if any(pattern(index)) and 2 * filled[index] >= usual)
+    last = max(values)
+    if last not in data and filled[last] > max(filled[index] for index in data):
+        return rows[last], last, last + 1
+    usual = median(filled[index] for index in data[-20:])
+    words = [index for index in values if index not in data]
+    units = {above: below for above, below in pairwise(values) if above in words and _is_units(rows[below])}
+    candidates = [
+        (index, below)
+        for index, below in pairwise(index for index in values if index not in units.values())
+        if index in words and below in data and 2 * filled[index] > usual
+        # A row of words below rows like the next one is a faulty row, not a header.
+        if sum(values[below]) < 2 or all(values[above] != values[below] for above in data if above < index)
+    ]
+    if not candidates:
+        first = next(index for index in data if 2 * filled[index] >= usual)
         return [], first, first
-    index, _ = max(pairs, key=lambda pair: (filled[pair[0]], sum(pattern(pair[1]))))
-    if index != used[0] and _is_units(rows[index]):
-        above = used[used.index(index) - 1]
-        units = [cell.strip("()[]") for cell in rows[index]] + [""] * len(rows[above])
-        named = zip(rows[above], units, strict=False)
-        return [f"{name} ({unit})" if unit else name for name, unit in named], above, index + 1
+    index, _ = max(candidates, key=lambda pair: (filled[pair[0]], sum(values[pair[1]])))
+    if index in units:
+        return _with_units(rows[index], rows[units[index]]), index, units[index] + 1
     return rows[index], index, index + 1
 
 
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
-    return 2 * sum(bool(si(cell)[0]) or cell[0] in "([" for cell in cells) > len(cells)
+    known = sum(bool(si(cell)[0]) or cell[0] in "([-" for cell in cells)
+    return 2 * known > len(cells) and not any(map(is_value, cells))
+
+
+def _with_units(names: Row, units: Row) -> Row:
+    units = [unit.strip("()[]-") for unit in units] + [""] * len(names)
+    return [f"{n} ({unit})" if unit and not split_unit(n)[1] else n for n, unit in zip(names, units, strict=False)]
 
 
 def _header_of_words(rows: Sequence[Row], filled: dict[int, int]) -> tuple[Row, int, int]:

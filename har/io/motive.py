@@ -11,7 +11,8 @@ from har.io import limits
 from har.io.cells import number
 from har.io.contents import Contents, distinct
 from har.io.layout import Row
-from har.io.table import Source, Table, as_matrix, key
+from har.io.source import Source
+from har.io.table import Table, as_matrix, key
 from har.io.timing import regular_or_timed
 from har.io.units import si, to_si
 from har.recording import Stream

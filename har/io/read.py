@@ -55,7 +55,8 @@ def _checked(path: Path, options: dict[str, Any]) -> Options:
 
 def _read_text(path: Path, options: Options) -> Contents:
     from har.io import boris, labels, lara, motive, samples, vicon
-    from har.io.table import find_table, open_source
+    from har.io.source import open_source
+    from har.io.table import find_table
 
     source = open_source(path, options)
     if motive.is_motive(source):

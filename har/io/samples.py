@@ -8,7 +8,7 @@ import polars as pl
 
 from har.errors import HarError
 from har.io import limits, timing
-from har.io.cells import is_number, number
+from har.io.cells import BLANKS, is_number
 from har.io.channels import INERTIAL, name_channels
 from har.io.clock import DAY, is_clock, parse_clock
 from har.io.contents import Contents
@@ -21,19 +21,20 @@ from har.recording import Kind, Stream
 TIMES = ("unixtime", "epoch", "epoc", "attr_time", "timestamp", "time", "datetime", "SampleTimeFine", "t", "ts")
 TIMES += ("seconds_elapsed", "elapsed", "seconds", "sec", "millis", "ms", "date")
 COUNTERS = ("frame", "sample", "id", "index", "idx", "PacketCounter", "counter", "Unnamed: 0")
-# These say who or what is recorded. As channels they would give the answer away.
+# These say who or what is recorded, not how it moves. As channels they would give the answer away.
 IDENTITIES = ("subject", "subjectid", "user", "userid", "participant", "person", "recording", "session", "trial")
+IDENTITIES += ("status",)
 
 
 def read_samples(table: Table) -> Contents:
     """One stream of the numeric columns, the other columns as text, and segments if one of them is a label."""
     table = _with_mannheim_header(table)
     time, label = _time_column(table), _label_column(table)
-    types = _column_types(table, time, label)
-    frame = table.load(types)
+    types = _column_types(table, time)
+    frame = table.load(types, gaps=time is None)
     if not frame.height:
         raise HarError(f"{table.path} has a header but no samples. Export it again.")
-    frame = _settle_late_columns(table, frame, (time, label))
+    frame = _settle_late_columns(table, frame, time)
     channels = name_channels(table, [name for name in frame.columns if frame[name].dtype == pl.Float32])
     values = as_matrix(frame, [channel.heading for channel in channels])
     frame = frame.drop([channel.heading for channel in channels])
@@ -53,16 +54,16 @@ def _with_mannheim_header(table: Table) -> Table:
     """The Mannheim collector's files also come without their header: a counter, epoch milliseconds, x, y and z."""
     if table.has_header or len(table.names) != 5 or not all(map(table.is_numeric, table.names)):
         return table
-    if timing.epoch_tick(_first_numbers(table, "2")) != 1e-3 or not all(map(str.isdigit, table.cells("1"))):
+    if timing.epoch_tick(_first_numbers(table, "2")) != 1e-3 or (_first_numbers(table, "1") % 1).any():
         return table
     return replace(table, names=("id", "attr_time", "attr_x", "attr_y", "attr_z"), has_header=True)
 
 
 def _first_numbers(table: Table, name: str) -> np.ndarray:
-    return np.array([number(cell) for cell in table.cells(name)])
+    return table.as_numbers(pl.Series(name, table.cells(name), pl.String)).to_numpy()
 
 
-def _is_time(table: Table, name: str) -> bool:
+def _is_time(name: str) -> bool:
     plain = split_unit(name)[0]
     return key(plain) in map(key, TIMES) or bool(re.search(r"(?i)time(stamp)?(\b|_)|epoch|^time|elapsed", plain))
 
@@ -70,7 +71,7 @@ def _is_time(table: Table, name: str) -> bool:
 def _time_column(table: Table) -> str | None:
     if table.options.time:
         return None if table.options.time == "none" else table.column(table.options.time)
-    named = [*filter(None, map(table.find, TIMES)), *(name for name in table.names if _is_time(table, name))]
+    named = [*filter(None, map(table.find, TIMES)), *(name for name in table.names if _is_time(name))]
     for name in named:
         if table.is_numeric(name) or is_clock(table.cells(name)):
             return name
@@ -87,33 +88,38 @@ def _label_column(table: Table) -> str | None:
     return table.find(*LABELS) or (table.names[0] if lone and len(table.sample) > 1 else None)
 
 
-def _column_types(table: Table, time: str | None, label: str | None) -> dict[str, type[pl.DataType]]:
+def _word_columns(table: Table) -> set[str | None]:
+    """The columns that are text even if they hold numbers."""
+    return {_label_column(table), *map(table.find, (*LABELS, *IDENTITIES))}
+
+
+def _column_types(table: Table, time: str | None) -> dict[str, type[pl.DataType]]:
     """Float32 for channels and String for text. Counters and spare clocks are left out."""
-    words = {label, *map(table.find, (*LABELS, *IDENTITIES))}
+    words = _word_columns(table)
     counters = {*map(table.find, COUNTERS), *(["1"] if table.has_header and table.names[1:2] != ("2",) else [])}
     types: dict[str, type[pl.DataType]] = {}
     for name in table.names:
         numeric = table.is_numeric(name)
+        spare_clock = _is_time(name) and (numeric or is_clock(table.cells(name)))
         if name == time:
             types[name] = pl.Float64 if numeric else pl.String
         elif name in words:
             types[name] = pl.String
-        elif not (numeric and name in counters) and not (
-            _is_time(table, name) and (numeric or is_clock(table.cells(name)))
-        ):
+        elif not spare_clock and not (numeric and name in counters):
             types[name] = pl.Float32 if numeric else pl.String
     if not types:
         raise HarError(f"{table.path} has no column of samples or labels. Is it the right file?")
     return types
 
 
-def _settle_late_columns(table: Table, frame: pl.DataFrame, keep: tuple[str | None, ...]) -> pl.DataFrame:
+def _settle_late_columns(table: Table, frame: pl.DataFrame, time: str | None) -> pl.DataFrame:
     """A column that starts blank is a channel if numbers follow, or if nothing does."""
-    for name in frame.columns:
-        if name not in keep and not table.cells(name):
-            found = frame[name].drop_nulls().str.strip_chars().unique(maintain_order=True).head(20).to_list()
-            if table.find(*LABELS, *IDENTITIES) != name and all(is_number(c) or c.lower() == "nan" for c in found):
-                frame = frame.with_columns(table.as_numbers(frame[name]).cast(pl.Float32))
+    for name in set(frame.columns) - {time, *_word_columns(table)}:
+        if not table.cells(name):
+            cells = frame[name].str.strip_chars()
+            found = cells.filter(~cells.str.to_lowercase().is_in(BLANKS)).head(20)
+            if all(map(is_number, found)):
+                frame = frame.with_columns(table.as_numbers(cells).cast(pl.Float32))
     return frame
 
 
@@ -145,19 +151,20 @@ def _clock(
 
 
 def _seconds(table: Table, column: pl.Series, events: bool) -> np.ndarray:
-    if column.dtype == pl.String and is_clock(table.cells(column.name)):
+    name = column.name
+    if column.dtype == pl.String and is_clock(table.cells(name)):
         date = table.find("date")
-        if date and date != column.name and not re.search(r"\d[-/.]\d+[-/.]\d", table.cells(column.name)[0]):
-            dates = table.load({date: pl.String, column.name: pl.String})
-            column = (dates[date] + " " + dates[column.name]).alias(column.name)
+        if date and date != name and not re.search(r"\d[-/.]\d+[-/.]\d", table.cells(name)[0]):
+            both = table.load({date: pl.String, name: pl.String})
+            column = (both[date] + " " + both[name]).alias(name)
         return timing.unwrap(parse_clock(column, table.path, table.options), DAY)
-    numbers = (table.as_numbers(column) if column.dtype == pl.String else column).to_numpy()
-    numbers = np.where(np.abs(numbers) < 1e30, numbers, np.nan)
-    if key(column.name) == "sampletimefine" and not table.options.time_unit:
+    numbers = (table.as_numbers(column) if column.dtype == pl.String else column).to_numpy(writable=True)
+    numbers[np.abs(numbers) > 1e30] = np.nan
+    if key(name) == "sampletimefine" and not table.options.time_unit:
         return timing.unwrap(numbers, 2**32) / 1e6
-    tick = timing.stated_tick(column.name, table.path, table.options) or _evident_tick(
-        table, column.name, numbers, events
-    )
+    # The size of a date is surer than the unit in its heading.
+    dated = timing.epoch_tick(numbers) if re.search("(?i)unix|epoc", name) and not table.options.time_unit else None
+    tick = dated or timing.stated_tick(name, table.path, table.options) or _evident_tick(table, name, numbers, events)
     return timing.in_seconds(numbers, tick)
 
 
@@ -165,7 +172,7 @@ def _evident_tick(table: Table, name: str, numbers: np.ndarray, events: bool) ->
     """The unit of a time column that states none, where only one fits its size, its steps or the given rate."""
     step, tick, rate = timing.median_step(numbers), timing.epoch_tick(numbers), table.options.rate
     # A device's time since start-up can be as large as a date in a coarser unit, but then its steps are far too long.
-    if tick and (events or not step * tick > 2 or re.search("(?i)unix|epoc", name)):
+    if tick and (events or not step * tick > 2):
         return tick
     if fitting := [tick for tick in (1, 1e-3, 1e-6, 1e-9) if rate and 0.1 < step * tick * rate < 10]:
         return fitting[0]

@@ -4,84 +4,37 @@ A `Table` knows where its rows are and parses them on demand, a block at a time 
 that memory follows the result and not the text. Clean blocks go straight through polars; others are mended as text.
 """
 
-import io
+import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from har.errors import HarError, unknown
 from har.files import from_cell
-from har.io import limits, workbook
+from har.io import limits
 from har.io.cells import BLANKS, decimal_mark, is_number, parse_numbers
 from har.io.clock import is_clock, parse_clock
 from har.io.contents import Options, distinct
-from har.io.layout import Row, find_header, find_separator, split
+from har.io.layout import Row, find_header
+from har.io.source import Source, not_text, open_source
 from har.io.units import split_unit
 
-HEAD_LINES = 200
-BLOCK_BYTES = 32 << 20
+log = logging.getLogger(__name__)
+
 Types = Mapping[str, type[pl.DataType]]
-_RECORD = re.compile(rb'(?:(?<![^,;\t|\r\n])"[^"]{0,2000}"|[^\r\n"]+|")*+(?:\r*\n|\r|\Z)')
+_FILLED = pl.any_horizontal(pl.all().is_not_null())
 
 
 def key(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
-
-
-@dataclass(frozen=True)
-class Source:
-    """A text file, or a workbook's sheet turned to text."""
-
-    path: Path
-    options: Options
-    converted: bytes | None = None
-
-    def open(self) -> BinaryIO:
-        return self.path.open("rb") if self.converted is None else io.BytesIO(self.converted)
-
-    @cached_property
-    def head(self) -> tuple[list[str], list[int]]:
-        return self.lines(0)
-
-    @cached_property
-    def separator(self) -> str:
-        return find_separator(self.head[0]) if self.converted is None else ","
-
-    @cached_property
-    def newline(self) -> bytes:
-        return b"\r" if self.head[0] and self.head[0][0].endswith("\r") else b"\n"
-
-    @cached_property
-    def rows(self) -> list[Row]:
-        """The cells of the first lines. Comment lines are empty."""
-        return [[] if line.startswith("# ") else split(line, self.separator) for line in self.head[0]]
-
-    def lines(self, start: int, count: int = HEAD_LINES) -> tuple[list[str], list[int]]:
-        """Up to `count` records from a byte offset, and the offsets of their edges."""
-        with self.open() as file:
-            file.seek(start)
-            data = file.read(1 << 16)
-            if data.count(b"\n") < 30:
-                data += file.read(8 * limits.LINE_BYTES)
-            more = bool(file.read(1))
-        if b"\0" in data[:4096]:
-            raise HarError(f"{self.path} is not UTF-8 text. If it is a table, save it as CSV UTF-8.")
-        lines, edges = list[str](), [start]
-        for match in _RECORD.finditer(data):
-            if len(match[0]) > limits.LINE_BYTES:
-                raise HarError(f"{self.path} has a line of over {limits.LINE_BYTES >> 20} MB. Is it a table?")
-            if len(lines) == count or not match[0] or (more and match.end() == len(data)):
-                break
-            lines.append(match[0].decode("utf-8-sig", errors="replace"))
-            edges.append(start + match.end())
-        return lines, edges
 
 
 @dataclass(frozen=True)
@@ -129,8 +82,9 @@ class Table:
         return [row[index] for row in self.sample if index < len(row) and row[index].lower() not in BLANKS]
 
     def is_numeric(self, name: str) -> bool:
+        """Also true of an accountant's (1.5) and 1.5-, so that they are refused and not quietly kept as text."""
         cells = self.cells(name)[:20]
-        return bool(cells) and 2 * sum(map(is_number, cells)) >= len(cells)
+        return bool(cells) and 2 * sum(is_number(cell.strip("()-%")) for cell in cells) >= len(cells)
 
     def text(self, name: str) -> np.ndarray:
         """(rows,) `str` objects, empty where the cell is."""
@@ -153,17 +107,29 @@ class Table:
             problem = "is not a number. Correct it or empty the cell"
             if is_number(cell):
                 problem = "leaves the decimal mark unclear. Use one mark throughout, or set `decimal` to '.' or ','"
-            raise HarError(f"{self.path}{self._line_of(text.name, cell)}: {cell[:40]!r} in {text.name!r} {problem}.")
+            line = self.source.line_of(cell, self._position[text.name], self.start)
+            where = f"{self.path}, line {line}" if line else self.path
+            raise HarError(f"{where}: {cell[:40]!r} in {text.name!r} {problem}.")
         return values
 
-    def load(self, types: Types) -> pl.DataFrame:
-        """The columns of `types`, as strings or floats, in one pass. Empty rows are left out."""
-        parts, rows = [pl.DataFrame(schema=dict(types))], 0
-        for block in self._blocks():
-            parts.append(self._parse(block, types))
+    def load(self, types: Types, gaps: bool = False) -> pl.DataFrame:
+        """The columns of `types`, as strings or floats, in one pass.
+
+        Empty rows are left out. With `gaps`, for rows that are timed by their number, only blank lines are: a row of
+        empty cells between others is a missing sample.
+        """
+        parts, rows = [], 0
+        for block in self.source.blocks(self.start, self.stop):
+            if gaps and re.search(rb"\n\s*?\n", block):
+                block = b"".join(line for line in block.splitlines(keepends=True) if not line.isspace())
+            parts.append(self._parse(block, types, gaps))
             rows += parts[-1].height
             limits.check_shape(self.path, rows, len(types))
-        return pl.concat(parts[1:] or parts, rechunk=False)
+        frame = pl.concat(parts, rechunk=False) if parts else pl.DataFrame(schema=dict(types))
+        if gaps and frame.to_series().null_count():
+            filled = frame.select(_FILLED.arg_true()).to_series()
+            return frame[filled[0] : filled[-1] + 1] if len(filled) else frame.clear()
+        return frame
 
     @cached_property
     def _position(self) -> dict[str, int]:
@@ -185,56 +151,57 @@ class Table:
     def _all_text(self) -> pl.DataFrame:
         return self.load(dict.fromkeys(self.names, pl.String))
 
-    def _blocks(self) -> Iterator[bytes]:
-        with self.source.open() as file:
-            stop = file.seek(0, io.SEEK_END) if self.stop is None else self.stop
-            position = self.start
-            while position < stop:
-                file.seek(position)
-                block = file.read(min(BLOCK_BYTES, stop - position))
-                if position + BLOCK_BYTES < stop:
-                    block = block[: self._last_break(block)]
-                position += len(block) or stop
-                yield block
-
-    def _last_break(self, block: bytes) -> int:
-        """The end of the last line that ends outside quotes."""
-        end = block.rfind(self.source.newline) + 1
-        quotes = block.count(b'"', 0, end) if b'"' in block else 0
-        while quotes % 2 and len(block) - end < limits.LINE_BYTES:
-            previous = block.rfind(self.source.newline, 0, end - 1) + 1
-            quotes, end = quotes - block.count(b'"', previous, end), previous
-        if len(block) - end >= limits.LINE_BYTES:
-            raise HarError(f"{self.path} has a line of over {limits.LINE_BYTES >> 20} MB, or a quote left open.")
-        return end
-
-    def _parse(self, block: bytes, types: Types) -> pl.DataFrame:
+    def _parse(self, block: bytes, types: Types, gaps: bool) -> pl.DataFrame:
         numeric = [name for name, kind in types.items() if kind != pl.String]
+        block = self._without_torn_line(block) if numeric else block
+        frame = self._parse_clean(block, types) if numeric else None
+        clean = frame is not None
+        if frame is None:
+            frame = self._parse_text(block)
+        if not gaps and frame.to_series().null_count():
+            frame = frame.filter(_FILLED)
+        frame = frame[list(types)]
+        return frame if clean else frame.with_columns(self.as_numbers(frame[n]).cast(types[n]) for n in numeric)
+
+    def _without_torn_line(self, block: bytes) -> bytes:
+        """A logger that is switched off leaves half a last line, whose half a number would pass for a whole one."""
+        *whole, last = block[-(1 << 16) :].rsplit(self.source.newline, 2)
+        separator = self.source.separator.encode()
+        if whole and last.strip() and last.count(separator) < min(whole[-1].count(separator), len(self.names) - 1):
+            log.warning("%s: left out the last line, which is cut short.", self.path)
+            return block[: -len(last)]
+        return block
+
+    def _parse_clean(self, block: bytes, types: Types) -> pl.DataFrame | None:
+        """The quick way. None if a cell is not a plain number or a row is too long."""
         # With decimal commas a point groups thousands, which polars would misread.
-        if numeric and not (self._decimal == "," and b"." in block):
-            try:
-                return _without_empty_rows(self._polars(block, types, strict=True))
-            except pl.exceptions.PolarsError:
-                pass
-        frame = self._parse_text(block).select(list(types))
-        return frame.with_columns(self.as_numbers(frame[name]).cast(types[name]) for name in numeric)
+        if self._decimal == "," and b"." in block:
+            return None
+        width = block.count(self.source.separator.encode(), 0, block.find(self.source.newline)) + 1
+        spare = _spare(min(width, limits.CHANNELS) - len(self.names))
+        try:
+            frame = self._polars(block, {**types, **spare}, decimal_comma=self._decimal == ",")
+        except pl.exceptions.PolarsError:
+            return None
+        return frame if all(frame[name].null_count() == frame.height for name in spare) else None
 
     def _parse_text(self, block: bytes) -> pl.DataFrame:
-        separator = self.source.separator.encode()
+        """All columns as trimmed strings, null where empty."""
+        separator, newline, spare = self.source.separator.encode(), self.source.newline, _spare(2)
         if separator == b" ":
-            block = self.source.newline.join(b" ".join(line.split()) for line in block.splitlines())
+            block = newline.join(b" ".join(line.split()) for line in block.splitlines())
         elif b' "' in block:
             block = re.sub(re.escape(separator) + b' +"', separator + b'"', block)
-        # The line of empty cells fixes the width, with two spare columns to catch rows that are too long.
-        spare = {f"\0{index}": pl.String for index in range(2)}
-        width = separator * (len(self.names) + 1) + self.source.newline
         try:
-            frame = self._polars(width + block, dict.fromkeys(self.names, pl.String) | spare, strict=False)
+            # A first line of empty cells fixes the width, with spare columns to catch rows that are too long.
+            block = separator * (len(self.names) + len(spare) - 1) + newline + block
+            frame = self._polars(block, spare, truncate_ragged_lines=True)[1:]
         except pl.exceptions.PolarsError as error:
-            cause = "is not UTF-8 text" if "utf" in str(error).lower() else "has a quote out of place"
-            raise HarError(f"{self.path} {cause}. Open it in a spreadsheet and save it as CSV UTF-8.") from None
+            if re.search("(?i)utf-?8", str(error)):
+                raise not_text(self.path) from None
+            raise HarError(f"{self.path} has a quote out of place. Remove it, or double it inside quotes.") from None
         frame = frame.select(pl.all().str.strip_chars().replace("", None))
-        frame = _without_empty_rows(frame.filter(~pl.first().str.starts_with("# ").fill_null(False)))
+        frame = frame.filter(~pl.first().str.starts_with("# ").fill_null(False))
         long = frame.filter(pl.any_horizontal(pl.col(list(spare)).is_not_null()))
         if long.height:
             row = self.source.separator.join(cell or "" for cell in long.row(0))
@@ -244,48 +211,24 @@ class Table:
             )
         return frame
 
-    def _polars(self, block: bytes, types: Types, strict: bool) -> pl.DataFrame:
+    def _polars(self, block: bytes, types: Types, **settings: Any) -> pl.DataFrame:
         schema = dict.fromkeys(self.names, pl.String) | dict(types)
-        if strict and (width := block[: block.find(self.source.newline)].count(self.source.separator.encode()) + 1):
-            schema |= {f"\0{index}": pl.Null for index in range(width - len(schema))}
-        frame = pl.read_csv(
-            block,
-            has_header=False,
-            separator=self.source.separator,
-            eol_char=self.source.newline.decode(),
-            schema={name: pl.String if kind == pl.Null else kind for name, kind in schema.items()},
-            decimal_comma=strict and self._decimal == ",",
-            truncate_ragged_lines=not strict,
-        )
-        if strict and any(frame[name].null_count() < frame.height for name in schema if name[0] == "\0"):
-            raise pl.exceptions.ComputeError("a row is too long")
-        return frame.select(list(types))
-
-    def _line_of(self, name: str, cell: str) -> str:
-        index, needle = self._position[name], cell.encode()
-        with self.source.open() as file:
-            offset = 0
-            for number, line in enumerate(file, 1):
-                offset += len(line)
-                if offset > self.start and needle in line:
-                    row = split(line.decode(errors="replace"), self.source.separator)
-                    if row[index : index + 1] == [cell]:
-                        return f", line {number}"
-        return ""
+        separator, newline = self.source.separator, self.source.newline.decode()
+        return pl.read_csv(block, has_header=False, schema=schema, separator=separator, eol_char=newline, **settings)
 
 
-def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    if not frame.to_series().null_count():
-        return frame
-    return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+def _spare(count: int) -> Types:
+    """Columns beyond the header's, under names that no heading can have."""
+    return {f"\0{index}": pl.String for index in range(count)}
 
 
 def as_text(column: pl.Series) -> np.ndarray:
-    """(rows,) trimmed `str` objects. Equal cells share one object, so that a long label column stays small."""
+    """(rows,) trimmed `str` objects. Cells that look alike share one, so that a long label column stays small."""
     column = column.fill_null("")
-    words = column.unique()
-    codes = column.replace_strict(words, pl.Series(range(len(words))), return_dtype=pl.Int64).to_numpy()
-    return np.array([from_cell(word.strip()) for word in words], object)[codes.astype(np.intp, copy=False)]
+    spans = column.rle().struct.unnest()
+    words = spans["value"].to_list()
+    tidy = {word: from_cell(unicodedata.normalize("NFC", word).replace("\u00a0", " ").strip()) for word in set(words)}
+    return np.array([tidy[word] for word in words], object).repeat(spans["len"].to_numpy())
 
 
 def as_matrix(frame: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
@@ -293,17 +236,9 @@ def as_matrix(frame: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
     if not names or not frame.height:
         return np.zeros((frame.height, len(names)), np.float32)
     values = frame[list(names)].to_numpy(order="c", writable=True).astype(np.float32, copy=False)
-    values[np.isinf(values)] = np.nan
+    if np.isinf(values).any():
+        values[np.isinf(values)] = np.nan
     return values
-
-
-def open_source(path: Path, options: Options) -> Source:
-    limits.check_size(path, path.stat().st_size)
-    converted = workbook.sheet_as_csv(path, options.sheet) if path.suffix.lower() in workbook.SUFFIXES else None
-    source = Source(path, options, converted)
-    if not any(source.rows):
-        raise HarError(f"{path} is empty. Export it again.")
-    return source
 
 
 def find_table(source: Source) -> Table:
@@ -313,11 +248,11 @@ def find_table(source: Source) -> Table:
     width = len(headings) or max(map(len, sample))
     limits.check_shape(source.path, 0, width)
     if any("\N{REPLACEMENT CHARACTER}" in heading or "\0" in heading for heading in headings):
-        raise HarError(f"{source.path} is not UTF-8 text. Open it in a spreadsheet and save it as CSV UTF-8.")
+        raise not_text(source.path)
     names = distinct(from_cell(name) or str(index + 1) for index, name in enumerate(headings or [""] * width))
     return Table(source, tuple(names), sample, source.head[1][first], None, source.rows[:at], bool(headings))
 
 
-def read_table(path: Path, **options: str | float | None) -> Table:
+def read_table(path: Path, **options: Any) -> Table:
     """Open a CSV, TSV or xlsx table. The options are those of `har.io.contents.Options`."""
-    return find_table(open_source(path, Options(**options)))  # type: ignore[arg-type]
+    return find_table(open_source(path, Options(**options)))

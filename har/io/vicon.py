@@ -12,7 +12,8 @@ from har.io import limits
 from har.io.cells import is_number, number
 from har.io.contents import Contents, distinct
 from har.io.layout import Row, split
-from har.io.table import BLOCK_BYTES, Source, Table, as_matrix, key
+from har.io.source import Source
+from har.io.table import Table, as_matrix, key
 from har.io.timing import regular_or_timed
 from har.io.units import to_si
 from har.recording import Kind, Stream
@@ -25,6 +26,7 @@ KINDS: dict[str, Kind] = {
     "modeloutputs": "signal",
 }
 AXES = {"x": "x", "y": "y", "z": "z", "tx": "x", "ty": "y", "tz": "z", "rx": "rx", "ry": "ry", "rz": "rz"}
+_LONE_WORDS = re.compile(rb'(?<![^\r\n])(?:\xef\xbb\xbf)?[" ]*+([A-Za-z][A-Za-z ]++)[",;\t| ]*+[\r\n]')
 
 
 def is_vicon(source: Source) -> bool:
@@ -47,14 +49,11 @@ def _section_starts(source: Source) -> Iterator[int]:
     """The offset of each line that names a section."""
     with source.open() as file:
         offset = 0
-        while block := file.read(BLOCK_BYTES // 32) + file.readline(limits.LINE_BYTES):
+        while block := file.read(1 << 16) + file.readline(limits.LINE_BYTES):
             # Every name has an S and no number has one, and a search for one byte is the fastest there is.
             if b"s" in block or b"S" in block:
-                for match in re.finditer(
-                    rb'(?<![^\r\n])(?:\xef\xbb\xbf)?[" ]*([A-Za-z][A-Za-z ]+)[",;\t| ]*[\r\n]', block
-                ):
-                    if key(match[1].decode()) in KINDS:
-                        yield offset + match.start()
+                named = (match for match in _LONE_WORDS.finditer(block) if key(match[1].decode()) in KINDS)
+                yield from (offset + match.start() for match in named)
             offset += len(block)
 
 

@@ -3,19 +3,20 @@
 import csv
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
 
-from har.errors import HarError, unknown
+from har.errors import HarError, listing, unknown
 from har.io import limits
 
 SUFFIXES = (".xlsx", ".xlsm")
 
 
 def sheet_as_csv(path: Path, sheet: str | None) -> bytes:
-    """The named sheet, or else the first one that holds anything. Row `n` becomes line `n`."""
+    """The named sheet, or else the one that holds a table. Row `n` becomes line `n`."""
     import openpyxl
 
     try:
@@ -25,12 +26,15 @@ def sheet_as_csv(path: Path, sheet: str | None) -> bytes:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             if sheet is not None and sheet not in book.sheetnames:
                 raise unknown("sheet", sheet, book.sheetnames)
-            texts = (_text(path, page) for page in book.worksheets if sheet in (None, page.title))
-            return next((text for text in texts if text.strip(b',"\n')), b"")
+            texts = {page.title: _text(path, page) for page in book.worksheets if sheet in (None, page.title)}
     except HarError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
         raise HarError(f"{path} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from None
+    tables = [title for title, text in texts.items() if len(re.findall(rb"(?m)^(?=.*\d).*?[^,\n],+[^,\n]", text)) > 1]
+    if len(tables) > 1:
+        raise HarError(f"{path} has tables on the sheets {listing(tables)}. Name one with `sheet`, or save it alone.")
+    return texts[tables[0]] if tables else max(texts.values(), key=len, default=b"")
 
 
 def _text(path: Path, page: Any) -> bytes:
