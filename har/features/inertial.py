@@ -182,7 +182,7 @@ def _quantiles(values: Tensor, known: Tensor, count: Tensor) -> Tensor:
 
 
 def _histogram(heights: Tensor, known: Tensor, scale: Tensor) -> Tensor:
-    """Counts in `BINS` equal bins. Quantised values fall right on edges: the nudge puts them above, whatever the rounding."""
+    """Counts in equal bins. Quantised values fall right on edges: the nudge puts them above, however they round."""
     bins = (heights * scale + 1e-3).clamp(0, BINS - 1).long()
     return torch.zeros_like(scale).repeat(1, 1, 1, BINS).scatter_add(-1, bins, known)
 

@@ -3,6 +3,7 @@
 All times here are seconds from the start of a file: its first sample, or for labels the first frame of their video.
 """
 
+import logging
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +14,14 @@ import numpy as np
 from har.errors import HarError, listing, unknown
 from har.io.contents import Contents
 from har.preprocess.sync_gesture import gesture_ends
-from har.preprocess.sync_motion import best_lag
-from har.preprocess.sync_signals import Signal, motion_signals, overall_motion, turning_speed
+from har.preprocess.sync_motion import SURE, best_lag
+from har.preprocess.sync_signals import Signal, first_time, motion_signals, overall_motion, turning_speed
 from har.settings import Settings, check, read_yaml
 
+log = logging.getLogger(__name__)
+
 VERSION = 1
-SURE = 0.5
-MARK_NAMES = re.compile(r"align|sync", re.IGNORECASE)
+MARK_NAMES = "align|sync"
 MARK_ERROR = 0.25  # Seconds by which a mark may miss the moment that it stands for.
 MOST_DRIFT = 0.01
 SHORTEST_SPAN = 30.0  # Marks closer than this say more about their own error than about drift.
@@ -97,7 +99,8 @@ def find_clock(a: Contents, b: Contents, mark: str | None = None) -> Clock:
     the other's gyroscope. Two or more marks also give the drift. With no marks, the motion of the streams is matched.
 
     Args:
-        mark: The behaviour that marks the end of the gesture. By default, any with `align` or `sync` in its name.
+        mark: The behaviour that marks the end of the gesture. By default, in a label file, any with `align` or
+            `sync` in its name.
     """
     return match_clocks(a, b, mark).trusted()
 
@@ -130,10 +133,12 @@ def given_offset(a: Contents, b: Contents, offset: float) -> Match:
 
 def _marks(contents: Contents, name: str | None) -> list[float]:
     """A gesture that was labelled as a state counts by its end."""
+    # Among annotated samples such a name is a class of movement, as in LARa, and the samples are the better guide.
+    if contents.streams and not name:
+        return []
     events = (*contents.marks, *contents.segments)
-    if name:
-        return sorted({event.end for event in events if event.label.casefold() == name.casefold()})
-    return sorted({event.end for event in events if MARK_NAMES.search(event.label)})
+    pattern = re.compile(f"^{re.escape(name)}$" if name else MARK_NAMES, re.IGNORECASE)
+    return sorted({event.end - first_time(contents.streams) for event in events if pattern.search(event.label)})
 
 
 def _through(a: list[float], b: list[float]) -> Clock:
@@ -165,6 +170,8 @@ def _by_gesture(sensor: Contents, marks: list[float]) -> Match:
 
 def _by_motion(a: Contents, b: Contents) -> Match:
     lag = best_lag(motion_signals(a.streams), motion_signals(b.streams))
+    if lag.coarse and lag.confidence >= SURE:
+        log.warning("The motion agrees in outline but not in detail. Check the offset with `har sync --plot`.")
     doubt = (
         "the motion in the two files agrees at no single offset. They may be unrelated, overlap too briefly or only "
         "repeat one movement. Use an alignment gesture and its mark, or give a known offset."

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from tqdm import tqdm
 
 from har.errors import HarError, listing
 from har.recording import Stream
@@ -13,7 +13,6 @@ RATE = 50.0
 LONGEST_GAP = 0.25  # Seconds that are bridged by a straight line.
 LONGEST_RECORDING = 12 * 3600
 MOST_MARKERS = 6
-PICTURE = (96, 96)
 GRAVITY = (0.0, 0.0, 9.81)
 
 
@@ -22,12 +21,12 @@ class Signal:
     """Values at `RATE` from `start` seconds, NaN in gaps.
 
     Attributes:
-        signed: It is a component along some axis, which another device may see reversed; otherwise it is an amount.
+        kind: An amount of movement, or a component along some axis, which another device may see reversed.
     """
 
     name: str
     values: np.ndarray
-    signed: bool = False
+    kind: Literal["amount", "turning", "acceleration"] = "amount"
     start: float = 0.0
 
     @property
@@ -43,10 +42,16 @@ def smooth(values: np.ndarray, seconds: float) -> np.ndarray:
     return np.where(known, total / np.maximum(weight, 1e-12), np.nan)
 
 
+def first_time(streams: Mapping[str, Stream]) -> float:
+    """The time of a file's first sample on its own clock."""
+    starts = (0.0 if stream.times is None else stream.times.min() for stream in streams.values() if stream.frames)
+    return float(min(starts, default=0.0))
+
+
 def turning_speed(streams: Mapping[str, Stream]) -> Signal:
     """How fast the first gyroscope turns. A file with a single vector of unknown unit is taken to be a gyroscope."""
     vectors = list(_vectors(streams))
-    turning = [vector for vector in vectors if vector[1] == "rad/s" or "gyro" in vector[0].lower()]
+    turning = [vector for vector in vectors if _is_gyroscope(*vector[:2])]
     if not turning and [unit for _, unit, _ in vectors] != [""]:
         found = listing(name for name, _, _ in vectors)
         raise HarError(
@@ -71,14 +76,18 @@ def motion_signals(streams: Mapping[str, Stream]) -> list[Signal]:
 
 
 def overall_motion(streams: Mapping[str, Stream]) -> Signal:
-    return next(signal for signal in motion_signals(streams) if not signal.signed)
+    return next(signal for signal in motion_signals(streams) if signal.kind == "amount")
+
+
+def _is_gyroscope(name: str, unit: str) -> bool:
+    return unit == "rad/s" or "gyro" in name.lower()
 
 
 def _of_sensor(name: str, unit: str, values: np.ndarray) -> Iterator[Signal]:
     for axis, column in zip("xyz", values.T, strict=True):
-        yield Signal(f"{name}.{axis}", column, signed=True)
+        yield Signal(f"{name}.{axis}", column, "turning" if _is_gyroscope(name, unit) else "acceleration")
     yield Signal(f"{name} magnitude", _length(values))
-    if unit != "rad/s":
+    if not _is_gyroscope(name, unit):
         steady = np.stack([smooth(column, 1.5) for column in values.T], axis=1)
         yield Signal(f"{name} without gravity", _length(values - steady))
 
@@ -100,38 +109,26 @@ def _of_markers(positions: Mapping[str, np.ndarray]) -> Iterator[Signal]:
 
 def _of_video(stream: Stream) -> Iterator[Signal]:
     """How the whole picture shifts, which follows a worn camera's turning, and how much it changes."""
-    import cv2
-
     from har.io.video import Video
+    from har.preprocess.sync_video import picture_motion
 
-    video = stream.values
-    if not isinstance(video, Video):
-        raise HarError("Motion is matched on the original video, not on a proxy.")
-    numbers = np.unique(np.floor(video.times * RATE + 0.01), return_index=True)[1]
-    taper = cv2.createHanningWindow(PICTURE, cv2.CV_32F)
-    rows, before = [], None
-    for picture in tqdm(video.pictures(numbers, PICTURE), video.path.name, len(numbers), False, disable=None, delay=2):
-        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        if before is not None:
-            rows.append([*cv2.phaseCorrelate(before * taper, grey * taper)[0], cv2.absdiff(before, grey).mean()])
-        before = grey
-    times = video.times[numbers]
-    moves = _regular((times[1:] + times[:-1]) / 2, np.reshape(rows, (-1, 3)) / np.diff(times)[:, None])
-    yield Signal("sideways picture shift", moves[:, 0], signed=True)
-    yield Signal("upward picture shift", -moves[:, 1], signed=True)
+    assert isinstance(stream.values, Video)
+    moves = _regular(*picture_motion(stream.values, RATE))
+    yield Signal("picture change", moves[:, 3])
     yield Signal("picture speed", _length(moves[:, :2]))
-    yield Signal("picture change", moves[:, 2])
+    for name, column in zip(
+        ("sideways picture shift", "vertical picture shift", "picture roll"), moves.T, strict=False
+    ):
+        yield Signal(name, column, "turning")
 
 
 def _vectors(streams: Mapping[str, Stream]) -> Iterator[tuple[str, str, np.ndarray]]:
     """The name, unit and (time, 3) values at `RATE` of each vector, from the first sample of any stream."""
-    timed = [
-        (stream, np.arange(stream.frames) / stream.rate if stream.times is None else stream.times)
-        for stream in streams.values()
-        if stream.frames and stream.kind not in ("video", "events")
-    ]
-    start = min((times.min() for _, times in timed), default=0.0)
-    for stream, times in timed:
+    start = first_time(streams)
+    for stream in streams.values():
+        if stream.kind in ("video", "events"):
+            continue
+        times = np.arange(stream.frames) / stream.rate if stream.times is None else stream.times
         values = stream.values[:]
         for name, columns in stream.info.vectors().items():
             unit = stream.units[columns[0]] or ("m" if stream.kind in ("markers", "body", "objects") else "")
