@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
@@ -17,7 +18,7 @@ POSTURE_WORDS = {
 }
 MOST_ACTIVITIES = 100
 FEWEST_RECORDINGS, FEWEST_CYCLES, BLOCKS = 5, 10, 20
-RESAMPLES = 2000
+RESAMPLES, MOST_UNITS = 2000, 200
 Spans = Mapping[str, np.ndarray]  # By recording.
 Activities = dict[str, dict[str, np.ndarray]]  # By recording, then by label.
 
@@ -144,11 +145,10 @@ def time_study(labels: Labels, truth: Labels | None = None, choices: Choices | N
 
 @dataclass(frozen=True)
 class _Sample:
-    """The units that intervals resample, as the times at which each recording is cut, and the draws of them."""
+    """The units that intervals resample, as the times at which each recording is cut."""
 
     description: str
     cuts: Spans
-    draws: np.ndarray
 
     @classmethod
     def of(cls, labelled: Spans, cycle_starts: Spans) -> "_Sample":
@@ -161,7 +161,7 @@ class _Sample:
             block = sum(lengths(spans).sum() for spans in labelled.values()) / BLOCKS
             unit, cuts = "blocks of time", {name: _even_cuts(spans, block) for name, spans in labelled.items()}
         count = sum(len(times) + 1 for times in cuts.values())
-        return cls(f"{count} {unit}", cuts, _draws(count))
+        return cls(f"{count} {unit}", cuts)
 
     def seconds(self, spans: Spans) -> np.ndarray:
         """(units,) seconds of `spans` in each unit."""
@@ -175,21 +175,25 @@ def _even_cuts(spans: np.ndarray, block: float) -> np.ndarray:
     return np.interp(np.linspace(0, passed[-1], round(passed[-1] / block) + 1)[1:-1], passed, spans.ravel())
 
 
+@lru_cache(4)
 def _draws(count: int) -> np.ndarray:
     """(resamples, count) how often each unit is drawn. The seed is fixed, so that a page can be made again."""
     return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES).astype(float)
 
 
-def _ratio(above: np.ndarray, below: np.ndarray, draws: np.ndarray) -> Estimate:
+def _ratio(above: np.ndarray, below: np.ndarray) -> Estimate:
     """The ratio of two sums over units, with its bootstrap interval.
 
-    Plain percentiles are too narrow for few units, so they are widened as Student's t is against the normal.
+    Plain percentiles are too narrow for few units, so they are widened as Student's t is against the normal. Beyond
+    `MOST_UNITS`, neighbours are drawn together, which bounds the work.
     """
-    count = len(above)
+    count = min(len(above), MOST_UNITS)
     if count < FEWEST_RECORDINGS:
         return Estimate(above.sum() / below.sum(), np.nan, np.nan)
+    groups, draws = np.arange(count) * len(above) // count, _draws(count)
+    ratios = (draws @ np.add.reduceat(above, groups)) / (draws @ np.add.reduceat(below, groups))
     tail = ndtr(stdtrit(count - 1, 0.025) * np.sqrt(count / (count - 1)))
-    return Estimate(above.sum() / below.sum(), *np.quantile((draws @ above) / (draws @ below), [tail, 1 - tail]))
+    return Estimate(above.sum() / below.sum(), *np.quantile(ratios, [tail, 1 - tail]))
 
 
 def _spans(activities: Activities, labels: Sequence[str]) -> dict[str, np.ndarray]:
@@ -199,7 +203,7 @@ def _spans(activities: Activities, labels: Sequence[str]) -> dict[str, np.ndarra
 
 def _total(found: Activities, labels: Sequence[str], sample: _Sample, labelled: Spans) -> Total:
     spans = _spans(found, labels)
-    share = _ratio(sample.seconds(spans), sample.seconds(labelled), sample.draws)
+    share = _ratio(sample.seconds(spans), sample.seconds(labelled))
     return Total(labels, share, lengths(np.concatenate(list(spans.values()))))
 
 
@@ -266,7 +270,7 @@ def _cycles(activities: Activities, choices: Choices, classes: Sequence[str]) ->
         sums = np.array([seconds.sum() for seconds in durations.values()])
     else:
         sums, counts = np.concatenate(list(durations.values())), np.ones(counts.sum())
-    return Cycles(durations, _ratio(sums, counts, _draws(len(sums))), parts)
+    return Cycles(durations, _ratio(sums, counts), parts)
 
 
 def _paired(truth: Labels, names: Sequence[str]) -> Activities:
@@ -296,7 +300,7 @@ def _compare(found: Activities, true: Activities, classes: Sequence[str], choice
     deviations = {}
     for label in classes:
         was, seen = (sample.seconds({name: side[name][label] for name in both}) for side in (true_there, found_there))
-        error = _ratio(seen - was, compared, sample.draws).times(compared.sum())
+        error = _ratio(seen - was, compared).times(compared.sum())
         deviations[label] = Deviation(
             was.sum(), seen.sum(), error, _count(true, label, both), _count(found, label, both)
         )

@@ -27,7 +27,7 @@ def write(out: Path, subjects: int = 6, recordings: int = 1, seconds: float = 40
         shift = warehouse.simulate(Person.draw(seed, subject), scenario, seconds, rng, wave=True)
         stem = f"S{subject:02}/L{scenario:02}_S{subject:02}_R{number + 1:02}"
         values = layouts.measure(shift.body, rng)
-        with folder.file(f"OMoCap raw/{stem}.csv") as path:
+        with folder.file(f"OMoCap data/{stem}.csv") as path:
             layouts.write_segments(path, values, f"Subject{subject:02}", warehouse.RATE)
         layouts.write_annotated(folder, f"OMoCap data/{stem}", values, shift.labels)
         with folder.file(f"IMU data/{stem}.csv") as path:
@@ -37,14 +37,18 @@ def write(out: Path, subjects: int = 6, recordings: int = 1, seconds: float = 40
 
 
 def _write_imus(path: Path, body: Skeleton, rng: np.random.Generator) -> None:
-    """Accelerations in g and turning rates in degrees per second."""
     columns = {}
     for place, segment in IMUS.items():
         acceleration, turning = inertial(body.position(segment), body.orientation(segment), warehouse.RATE)
-        sensors = {"Accelerometer": (acceleration / GRAVITY, 0.01), "Gyroscope": (np.degrees(turning), 0.5)}
-        for sensor, (values, noise) in sensors.items():
+        sensors = [
+            ("Accelerometer", "g", acceleration / GRAVITY, 0.01),
+            ("Gyroscope", "deg/s", np.degrees(turning), 0.5),
+        ]
+        for sensor, unit, values, noise in sensors:
             readings = rng.normal(values[:: warehouse.RATE // IMU_RATE], noise)
-            columns |= {f"{place}_{sensor}{axis}": column for axis, column in zip("XYZ", readings.T, strict=True)}
+            columns |= {
+                f"{place}_{sensor}{axis} ({unit})": column for axis, column in zip("XYZ", readings.T, strict=True)
+            }
     table = pl.DataFrame(columns)
     times = pl.Series("Time", IMU_START + np.arange(len(table)) * 1000 // IMU_RATE).dt.strftime("%F %T%.3f")
     layouts.write_table(path, [",".join(["Time", *columns])], table.insert_column(0, times), 4)

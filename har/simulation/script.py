@@ -73,14 +73,20 @@ class Script:
 
     def tracks(self, rate: float, frames: int) -> Tracks:
         """Each part of the pose at every frame, as (frames,) or (frames, axes)."""
-        kernel = np.hanning(2 * round(EASING * rate / 2) + 1)
-        times = (np.arange(frames + len(kernel) - 1) - len(kernel) // 2) / rate
+        times = np.arange(frames) / rate
 
         def track(keys: np.ndarray) -> np.ndarray:
-            return np.convolve(np.interp(times, self._times, keys), kernel / kernel.sum(), "valid")
+            return eased(np.interp(times, self._times, keys), rate)
 
         keys = {name: np.array([pose[name] for pose in self._poses], float) for name in self.pose}
         return {name: np.apply_along_axis(track, 0, values) for name, values in keys.items()}
+
+
+def eased(values: np.ndarray, rate: float) -> np.ndarray:
+    """(frames,) values with their corners rounded."""
+    half = round(EASING * rate / 2)
+    kernel = np.hanning(2 * half + 1)
+    return np.convolve(np.pad(values, half, "reflect", reflect_type="odd"), kernel / kernel.sum(), "valid")
 
 
 def wobble(rng: np.random.Generator, times: np.ndarray, hertz: float, axes: int = 1) -> np.ndarray:

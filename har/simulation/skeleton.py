@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from har.simulation.script import Person, Tracks, wobble
+from har.simulation.script import Person, Tracks, eased, wobble
 
 GRAVITY = 9.80665
 FORWARD, LEFT, UP = np.eye(3)
@@ -46,6 +46,7 @@ def animate(person: Person, tracks: Tracks, rate: float, rng: np.random.Generato
     times = np.arange(len(tracks["heading"])) / rate
     stride = 0.75 * person.height * person.stride
     speed = rate * (np.hypot(*np.gradient(tracks["place"], axis=0).T) + 0.2 * np.abs(np.gradient(tracks["heading"])))
+    speed = eased(speed, rate)
     phase, vigour = 2 * np.pi * np.cumsum(speed) / rate / stride, np.tanh(speed / 0.7)
     body = Skeleton(tracks["place"], tracks["heading"], {}, {})
     _trunk(body, person, tracks, 0.012 * wobble(rng, times, 0.4, 4), vigour * (0.03 - 0.015 * np.cos(2 * phase)))

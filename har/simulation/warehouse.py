@@ -92,7 +92,7 @@ def simulate(person: Person, scenario: int, seconds: float, rng: np.random.Gener
     tracks, labels = worker.tracks(RATE, frames), _frame_labels(worker.segments(), frames)
     # `none` is for stretches in which the system fits the skeleton wrongly.
     for hand in ("left", "right"):
-        tracks[hand] += 0.25 * tracks["fault"][:, None] * wobble(rng, np.arange(frames) / RATE, 1.5, 3)
+        tracks[hand] += 0.12 * tracks["fault"][:, None] * wobble(rng, np.arange(frames) / RATE, 1.2, 3)
     objects = {}
     for name, markers in (CARTS | FURNITURE).items():
         place, heading = (np.broadcast_to(value, (frames, *np.shape(value))) for value in STATIONS[name])
@@ -126,15 +126,16 @@ class _Worker(Script):
 
     def wave(self) -> None:
         self._doing("synchronization", "StandingStill Upwards Right Left NoItem")
-        for spread in (0.5, 0.15, 0.5, 0.15):
-            self.move(0.45, left=(0.2, spread, 1.9), right=(0.2, -spread, 1.9), swing=0.0)
-        self.move(0.5, **self.person.rest)
+        for seconds, spread in ((0.9, 0.45), (0.45, 0.15), (0.45, 0.45)):
+            self.move(seconds, left=(0.4, spread, 1.9), right=(0.4, -spread, 1.9), swing=0.0)
+        self.move(0.8, **self.person.rest)
 
     def _pick_and_pack(self) -> None:
         self._walk_to(*STATIONS[self.rng.choice(self.racks)])
         for shelf in self.rng.permutation(list(SHELVES))[: self.rng.choice([2, 3], p=[0.3, 0.7])]:
             self._handle(str(shelf))
         self._doing("walking", "GaitCycle NoIntentionalMotion Right Left BulkyUnit")
+        self._cross_aisle(cart=False)
         self._travel(*STATIONS["PackagingTable"], self._hands_forward())
         item = self.rng.choice(["HandyUnit", "UtilityAux", "Computer"])
         self._doing("handling_centred", f"StandingStill Centred Right Left {item}")
@@ -147,22 +148,25 @@ class _Worker(Script):
         reach = {hand: (0.44, 0.5 * twist + (0.15 if hand == "left" else -0.15), height) for hand in hands}
         details = [*hands, "BulkyUnit" if len(hands) == 2 else "HandyUnit", "TorsoRotation" if abs(twist) > 0.3 else ""]
         self._doing(f"handling_{shelf}", " ".join(["StandingStill", shelf, *details]))
-        self.move(0.6, **self.person.rest | posture | reach | {"twist": twist, "turn": twist, "busy": 1.0})
-        self.move(self.rng.uniform(0.7, 1.5))
-        self.move(0.5, **self.person.rest)
+        self.move(0.75, **self.person.rest | posture | reach | {"twist": twist, "turn": twist, "busy": 1.0})
+        self.move(self.rng.uniform(0.7, 1.3))
+        self.move(0.7, **self.person.rest)
 
     def _push(self) -> None:
         self._walk_to(self.pose["cart_place"], self.pose["cart_heading"], scatter=0.0)
         self._doing("cart", "GaitCycle NoIntentionalMotion Right Left Cart")
+        for _ in range(self.rng.integers(1, 3)):
+            self._cross_aisle(cart=True)
+
+    def _cross_aisle(self, cart: bool) -> None:
         places = self.rng.uniform(*AISLE, (6, 2))
         far = places[np.linalg.norm(places - self.pose["place"], axis=1).argmax()]
-        self._travel(far, self.rng.uniform(-np.pi, np.pi), self._hands_forward(), cart=True)
+        self._travel(far, self.rng.uniform(-np.pi, np.pi), self._hands_forward(), cart=cart)
 
     def _wait(self) -> None:
         self._walk_to(self.rng.uniform(*AISLE), STATIONS["PackagingTable"][1])
-        if self.rng.random() < 0.7:
-            self._doing("standing", "StandingStill NoIntentionalMotion Right Left UtilityAux")
-            self._fiddle()
+        self._doing("standing", "StandingStill NoIntentionalMotion Right Left UtilityAux")
+        self._fiddle()
         self._doing("standing", "StandingStill NoIntentionalMotion NoArms NoItem")
         self.move(0.5, **self.person.rest)
         self.move(self.rng.uniform(0.5, 1.5), turn=self.rng.uniform(-0.6, 0.6))
