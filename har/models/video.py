@@ -1,6 +1,5 @@
 """Video encoders: a network that sees one frame at a time, averaged over each window."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -47,7 +46,7 @@ class VideoFrames(Encoder):
         self.pretrained = pretrained and not small
         self.look_back = int(small)
         self.features = [f"{stream}/{network}_{number}" for number in range(width if small else 512)]
-        self.network = _Small(info.frame_shape[0], info.frame_shape[1], width) if small else _ResNet()
+        self.network: _Small | _ResNet = _Small(info.frame_shape[0], info.frame_shape[1], width) if small else _ResNet()
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def load_pretrained(self) -> None:
@@ -57,22 +56,22 @@ class VideoFrames(Encoder):
 
     def forward(self, inputs: Inputs) -> Tensor:
         frames, mask = inputs[self.streams[0]]
-        pictures, known = self.network.pictures(frames, mask).flatten(0, 1), mask.flatten()
+        pictures, known = self.network.pictures(frames, mask), mask.flatten()
         if torch.compiler.is_compiling():
             rows = self.network(pictures) * known[:, None]
         else:
             # Padding is left out: it would cost time and skew batch normalisation.
-            found = self._in_parts(self.network, pictures if known.all() else pictures[known])
+            found = self._in_parts(pictures if known.all() else pictures[known])
             rows = found.new_zeros(len(known), found.shape[1]).index_put((known,), found)
         total = window_mean(rows.reshape(*mask.shape[:2], -1), self.grid, self.rate)
         return total / window_mean(mask.to(total.dtype), self.grid, self.rate).clamp(min=1e-4)
 
-    def _in_parts(self, network: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+    def _in_parts(self, pictures: Tensor) -> Tensor:
         """Outside training, memory is bounded by working on a few frames at a time."""
         if self.training:
-            return network(pictures)
+            return self.network(pictures)
         at_once = max(1, PIXELS_AT_ONCE // (pictures.shape[1] * pictures.shape[2]))
-        return torch.cat([network(part) for part in pictures.split(at_once)])
+        return torch.cat([self.network(part) for part in pictures.split(at_once)])
 
 
 class _ResNet(nn.Module):
@@ -89,7 +88,7 @@ class _ResNet(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(IMAGENET_STD), persistent=False)
 
     def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
-        return frames
+        return frames.flatten(0, 1)
 
     def forward(self, pictures: Tensor) -> Tensor:
         """(frames, height, width, 3) to (frames, 512). Permuting that layout gives channels-last with no copy."""
@@ -105,31 +104,35 @@ class _Small(nn.Module):
         if min(height, width) < 16:
             raise HarError(f"Video of {width} x {height} pixels is too small. Prepare it at 16 pixels or more.")
         rows, columns = (-(-(side // self.shrink // 4) // 4) for side in (height, width))
-        self.layers = nn.Sequential(
-            _convolution(4, 16, kernel=4, stride=4),
-            _convolution(16, 32, kernel=3, stride=2),
-            _convolution(32, 32, kernel=3, stride=1),
-            _convolution(32, 48, kernel=3, stride=2),
-        )
+        self.colour, self.change = _convolution(3, 16, kernel=4, stride=4), _convolution(1, 16, kernel=4, stride=4)
+        layers = [nn.BatchNorm2d(16), nn.ReLU(inplace=True)]
+        for inputs, outputs, stride in ((16, 32, 2), (32, 32, 1), (32, 48, 2)):
+            layers += [_convolution(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+        self.layers = nn.Sequential(*layers)
         self.out = nn.Linear(48 * rows * columns, features)
 
     def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(batch, time, height, width, 4): colour, and the change in green, which stands for brightness."""
-        green, both = frames[..., 1:2].float(), (mask[:, 1:] & mask[:, :-1])[..., None, None]
-        change = torch.cat([torch.zeros_like(green[:, :1]), (green[:, 1:] - green[:, :-1]) * both], 1)
-        return torch.cat([frames, 4 * change], -1) / 128
+        """The first convolution, of colour and of the change in green, which stands for brightness.
+
+        It comes before padding is left out, because copying whole frames would cost more than all the layers do.
+        """
+        planes = frames.flatten(0, 1).permute(0, 3, 1, 2)
+        planes = F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes
+        green = planes[:, 1].unflatten(0, (-1, frames.shape[1]))
+        before = (torch.arange(frames.shape[1], device=frames.device) - 1).clamp(min=0)
+        change = (green - green[:, before]) * (4 * mask[:, before, :, None])
+        maps = self.colour(planes) + self.change(change.flatten(0, 1)[:, None])
+        return maps.permute(0, 2, 3, 1) / 128
 
     def forward(self, pictures: Tensor) -> Tensor:
-        planes = pictures.permute(0, 3, 1, 2)
-        maps = self.layers(F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes)
-        return self.out(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+        return self.out(self.layers(pictures.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)).relu()
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
     layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel % 2, bias=False)
     # This keeps the scale of features steady when the network is frozen untrained.
     nn.init.kaiming_normal_(layer.weight)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return layer
 
 
 def _imagenet_weights() -> dict[str, Tensor]:
