@@ -89,7 +89,9 @@ def export_events(table: Table) -> Observations:
             raise HarError(
                 f"{table.path}: {behavior!r} at {start:g} s is marked {kind!r}, not START, STOP, STATE or POINT."
             )
-        edges = [(start, "START"), (end, "STOP")] if kind == "STATE" else [(start, kind)]
+        edges = [(start, "START" if kind == "STATE" else kind)]
+        if kind == "STATE" and not math.isnan(end):
+            edges.append((end, "STOP"))
         # A state's two ends are on one row, so they pair with each other whatever else overlaps them.
         pairing = f"row {len(observations[name])}" if kind == "STATE" else modifier
         observations[name] += [Event(time, subject, behavior, edge, pairing) for time, edge in edges]

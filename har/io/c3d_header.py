@@ -105,25 +105,37 @@ def _parameters(path: Path, data: bytes, processor: int) -> Parameters:
             link = at + 2 + abs(length)
             name = data[at + 2 : link].decode("latin-1").upper()
             (distance,) = struct.unpack_from("<H", data, link)
+            record = data[link + 2 : link + distance if distance else None]
             if group < 0:
                 groups[-group] = name
             else:
-                found[group, name] = _values(data[link + 2 : link + distance if distance else None], processor)
+                found[group, name], record = _values(record, processor)
+            # ezc3d, which decodes DEC files, also follows each record's description and crashes on a false one.
+            if processor == DEC and not (name.isidentifier() and group and _is_description(record, not distance)):
+                raise ValueError
             at = link + distance if distance else len(data)
-    except (struct.error, ValueError, KeyError):
+    except (struct.error, ValueError, LookupError):
         raise damaged(path, f"the parameter at byte {at} of their section has a false size or type") from None
     return {f"{groups.get(group)}:{name}": values for (group, name), values in found.items()}
 
 
-def _values(record: bytes, processor: int) -> np.ndarray:
+def _is_description(rest: bytes, last: bool) -> bool:
+    return rest[0] < 128 and (rest[0] == len(rest) - 1 or last)
+
+
+def _values(record: bytes, processor: int) -> tuple[np.ndarray, bytes]:
+    """A parameter's values, and what follows them in its record."""
     kind, rank = struct.unpack_from("<bB", record)
     shape = struct.unpack_from(f"{rank}B", record, 2)
-    (data,) = struct.unpack_from(f"{min(abs(kind) * math.prod(shape), len(record))}s", record, 2 + rank)
+    end = 2 + rank + abs(kind) * math.prod(shape)
+    if end > len(record) or rank > 7:
+        raise ValueError
+    data, rest = record[2 + rank : end], record[end:]
     if kind == -1:
         width = shape[0] if shape else 1
         texts = [data[at : at + width] for at in range(0, len(data), width or 1)]
-        return np.array([text.decode(errors="replace").strip(" \0") for text in texts], object)
-    return _floats(data, processor) if kind == 4 else np.frombuffer(data, {1: "i1", 2: "<i2"}[kind])
+        return np.array([text.decode(errors="replace").strip(" \0") for text in texts], object), rest
+    return _floats(data, processor) if kind == 4 else np.frombuffer(data, {1: "i1", 2: "<i2"}[kind]), rest
 
 
 def _count(parameters: Parameters, name: str) -> int | None:

@@ -31,14 +31,21 @@ def number(cell: str) -> float:
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str:
     """`.` or `,`; empty if no cell has either, and `?` if all that have one could be read both ways."""
-    unsure = set()
+    unsure, sure = set(), []
     for cell in cells:
-        marks = [character for character in cell if character in ".,"]
+        marks = re.findall(r"[.,](?=\d)", cell)
         if not marks or not is_number(cell):
             continue
-        if not _EITHER.fullmatch(cell):
-            return marks[-1] if marks.count(marks[-1]) == 1 else ".,".replace(marks[-1], "")
-        unsure.add(marks[0])
+        if _EITHER.fullmatch(cell):
+            unsure.add(marks[0])
+        else:
+            sure.append(marks[-1] if marks.count(marks[-1]) == 1 else ".,".replace(marks[-1], ""))
+        if len(sure) == 25:
+            break
+    # A label such as 1,2 is outvoted by the numbers beside it, as is any comma that had to be quoted.
+    points = sure.count(".") + (separator == "," and "." in unsure) * len(sure)
+    if sure:
+        return "." if points >= sure.count(",") else ","
     if "," not in unsure:
         return "." if unsure else ""
     # Semicolons separate columns exactly where commas mark decimals.

@@ -39,7 +39,7 @@ def find_separator(lines: Sequence[str]) -> str:
 
     best = max(SEPARATORS, key=score)
     spaced = [line for line in last if len(line.split()) > 1 and all(map(is_number, line.split()[:-1]))]
-    return " " if len(spaced) > max(score(best)[1], len(last) / 2) else best
+    return " " if len(spaced) > score(best)[1] and 2 * len(spaced) >= len(last) else best
 
 
 def find_header(rows: Sequence[Row]) -> tuple[Row, int, int]:

@@ -54,7 +54,7 @@ def _with_mannheim_header(table: Table) -> Table:
     """The Mannheim collector's files also come without their header: a counter, epoch milliseconds, x, y and z."""
     if table.has_header or len(table.names) != 5 or not all(map(table.is_numeric, table.names)):
         return table
-    if timing.epoch_tick(_first_numbers(table, "2")) != 1e-3 or (_first_numbers(table, "1") % 1).any():
+    if timing.epoch_tick(_first_numbers(table, "2")) != 1e-3 or np.modf(_first_numbers(table, "1"))[0].any():
         return table
     return replace(table, names=("id", "attr_time", "attr_x", "attr_y", "attr_z"), has_header=True)
 

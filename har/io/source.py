@@ -16,7 +16,7 @@ from har.io.layout import Row, find_separator, split
 HEAD_LINES = 200
 BLOCK_BYTES = 16 << 20
 # A line, which goes on over line breaks inside a quoted cell.
-_RECORD = re.compile(rb'(?:(?<![^,;\t|\r\n])"[^"]{0,2000}+"|[^\r\n"]+|")*+(?:\r{0,2}\n|\r|\Z)')
+_RECORD = re.compile(rb'(?:(?<![^,;\t|\r\n])"(?:[^"]|""){0,2000}+"|[^\r\n"]+|")*+(?:\r{0,2}\n|\r|\Z)')
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Source:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The cells of the first lines. Comment lines are empty."""
-        return [[] if line.startswith("# ") else split(line, self.separator) for line in self.head[0]]
+        """The cells of the first lines, without the `# ` that NumPy and others put before a header."""
+        return [split(line.removeprefix("# "), self.separator) for line in self.head[0]]
 
     def lines(self, start: int, count: int = HEAD_LINES) -> tuple[list[str], list[int]]:
         """Up to `count` lines from a byte offset, and the offsets of their edges. Long lines come in smaller number."""

@@ -29,7 +29,9 @@ from har.io.units import split_unit
 log = logging.getLogger(__name__)
 
 Types = Mapping[str, type[pl.DataType]]
-_FILLED = pl.any_horizontal(pl.all().is_not_null())
+_FILLED = pl.any_horizontal(pl.selectors.float().is_not_null(), pl.selectors.string().str.contains(r"\S")).fill_null(
+    False
+)
 
 
 def key(name: str) -> str:
@@ -126,7 +128,7 @@ class Table:
             rows += parts[-1].height
             limits.check_shape(self.path, rows, len(types))
         frame = pl.concat(parts, rechunk=False) if parts else pl.DataFrame(schema=dict(types))
-        if gaps and frame.to_series().null_count():
+        if gaps and _may_have_empty_rows(frame):
             filled = frame.select(_FILLED.arg_true()).to_series()
             return frame[filled[0] : filled[-1] + 1] if len(filled) else frame.clear()
         return frame
@@ -158,7 +160,7 @@ class Table:
         clean = frame is not None
         if frame is None:
             frame = self._parse_text(block)
-        if not gaps and frame.to_series().null_count():
+        if not gaps and _may_have_empty_rows(frame):
             frame = frame.filter(_FILLED)
         frame = frame[list(types)]
         return frame if clean else frame.with_columns(self.as_numbers(frame[n]).cast(types[n]) for n in numeric)
@@ -201,7 +203,6 @@ class Table:
                 raise not_text(self.path) from None
             raise HarError(f"{self.path} has a quote out of place. Remove it, or double it inside quotes.") from None
         frame = frame.select(pl.all().str.strip_chars().replace("", None))
-        frame = frame.filter(~pl.first().str.starts_with("# ").fill_null(False))
         long = frame.filter(pl.any_horizontal(pl.col(list(spare)).is_not_null()))
         if long.height:
             row = self.source.separator.join(cell or "" for cell in long.row(0))
@@ -215,6 +216,11 @@ class Table:
         schema = dict.fromkeys(self.names, pl.String) | dict(types)
         separator, newline = self.source.separator, self.source.newline.decode()
         return pl.read_csv(block, has_header=False, schema=schema, separator=separator, eol_char=newline, **settings)
+
+
+def _may_have_empty_rows(frame: pl.DataFrame) -> bool:
+    # Only the first cell of a line of spaces is not null.
+    return all(frame.to_series(index).null_count() for index in range(frame.width > 1, frame.width))
 
 
 def _spare(count: int) -> Types:

@@ -38,9 +38,9 @@ def is_vicon(source: Source) -> bool:
 def read_vicon(source: Source) -> Contents:
     """A stream per section, named after it. Time 0 is the first frame."""
     starts = list(_section_starts(source))
-    streams = [_read_section(source, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
-    if not streams:
+    if not starts:
         raise HarError(f"{source.path} has no section that can be read. Export it again from Nexus.")
+    streams = [_read_section(source, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
     names = distinct(name for name, _ in streams)
     return Contents("vicon", {name: stream for name, (_, stream) in zip(names, streams, strict=True)})
 

@@ -1,0 +1,66 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from har.errors import HarError
+from har.files import write_csv
+from har.io.labels import read_segments
+from har.recording import Segment
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "start"),
+    [
+        ("start,end,label\n1,2.5,walk", {}, 1),
+        ("Activity;Start Time;Stop Time\nwalk;1;2,5", {}, 1),
+        ("onset,duration,what\n1,1.5,walk", {}, 1),
+        ("start_ms,end_ms,label\n1000,2500,walk", {}, 1),
+        ("start_frame,end_frame,label\n100,250,walk", {"rate": 100}, 1),
+        ("a,b,c,d\n100,250,walk,x", {"start": "a", "end": "b", "label": "c", "time_unit": "frames", "rate": 100}, 1),
+        ("start,end,label\n0:00:01,0:00:02.5,walk", {}, 1),
+        ("start,end,label\n23:59:59,00:00:00.5,walk", {}, 86399),
+        ("start,end,label\n1700000000000,1700000001500,walk", {}, 1700000000),
+        ("start,end,label\n2023-11-14T23:13:20+01:00,2023-11-14T23:13:21.5+01:00,walk", {}, 1700000000),
+    ],
+)
+def test_spellings_of_one_segment(read, text, options, start):
+    assert read(text, **options).segments == [Segment(start, start + 1.5, "walk")]
+
+
+def test_points_are_marks_and_rows_are_ordered(read):
+    contents = read("start,end,label\n5,6,b\n3,3,clap\n1,2,a\n7,8,\n")
+    assert [segment.label for segment in contents.segments] == ["a", "b"]
+    assert contents.marks == [Segment(3, 3, "clap")]
+
+
+@pytest.mark.parametrize("header", ["", "label\n"])
+def test_a_label_per_line(read, header):
+    segments = read(header + "pick up\npick up\nwalk\n", "labels.txt", rate=2).segments
+    assert segments == [Segment(0, 1, "pick up"), Segment(1, 1.5, "walk")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("start,end,label\n3,2,walk", "before it starts"),
+        ("start,end,label\n1,2,walk\n3,,pick", "'pick' at 3.000 s lacks its start or end"),
+        ("start,end,label\n1,1e12,walk", "lasts over 14 days"),
+        ("start_frame,end_frame,label\n1,2,walk", "`rate`"),
+        ("start,end,a,b\n1,2,x,y", "no label column"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(HarError, match=message):
+        read(text)
+
+
+names = st.text("ab=+-@,;\t|\"'é# 1", min_size=1, max_size=8).filter(lambda t: t == t.strip() and t[0] != "'")
+
+
+@given(st.lists(st.tuples(names, names), min_size=1, max_size=5))
+def test_our_own_table_reads_back(tmp_path_factory, pairs):
+    path = tmp_path_factory.getbasetemp() / "segments.csv"
+    rows = [(recording, index, index + 0.125, label, 0.5) for index, (recording, label) in enumerate(pairs)]
+    write_csv(path, ("recording", "start", "end", "label", "confidence"), rows)
+    found = [(name, s.start, s.end, s.label, s.confidence) for name, ss in read_segments(path).items() for s in ss]
+    assert sorted(found) == sorted(rows)
