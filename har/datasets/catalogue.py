@@ -137,6 +137,6 @@ def _check_distinct(entries: Sequence[Entry]) -> None:
         if other is not entry:
             differing = sorted(set(other.files.values()) ^ set(entry.files.values()))
             raise HarError(
-                f"Recording {entry.id} is listed twice, through {listing(differing, 4)}. Remove or `skip` a copy, or capture what "
-                "tells them apart as a tag and add it to `recording`."
+                f"Recording {entry.id} is listed twice, through {listing(differing, 4)}. Remove or `skip` a copy, or "
+                "capture what tells them apart as a tag and add it to `recording`."
             )

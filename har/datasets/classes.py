@@ -49,7 +49,7 @@ def _class_of(label: str, manifest: Manifest, recording: str) -> str:
     if spelt or mapped or not manifest.classes:
         return [*spelt, *mapped, label][0]
     raise HarError(
-        f"Recording {recording}: {unknown('label', label, known)} Correct it, or add it to `classes`, `map` or `ignore`."
+        f"Recording {recording}: {unknown('label', label, known)} Fix it, or add it to `classes`, `map` or `ignore`."
     )
 
 
@@ -90,5 +90,5 @@ def check_spelling(counts: Counter[str]) -> None:
         if twins:
             raise HarError(
                 f"The label {label!r} looks like a misspelling of {twins[0]!r}. Correct it, or add `map: {{{label!r}: "
-                f"{twins[0]!r}}}` to the manifest. If both are meant, list all `classes` there: {listing(sorted(counts))}."
+                f"{twins[0]!r}}}` to the manifest. If both are meant, list `classes`: {listing(sorted(counts))}."
             )

@@ -33,9 +33,8 @@ def draft_manifest(root: Path) -> str:
     found, problems = families(root, files)
     data = [family for family in found if family.stream]
     if not data:
-        raise HarError(
-            f"{root} holds no recording that har can read. {problems[0] if problems else f'It reads {listing(SUFFIXES)}.'}"
-        )
+        cause = problems[0] if problems else f"It reads {listing(SUFFIXES)}."
+        raise HarError(f"{root} holds no recording that har can read. {cause}")
     first = max(data, key=_precedence)
     first.pattern = first_pattern(first.files)
     recordings = find([first.pattern], root, first.files)
@@ -116,7 +115,7 @@ def _file(family: Family, stream: Stream) -> list[str]:
     if family.contents.format == "mat":
         lines.append(f"variable: {_text(next(iter(family.contents.streams)))} # CHECK")
     if math.isnan(stream.rate):
-        lines.append("file_rate: FILL_IN # CHECK: samples per second. The file does not say.")
+        lines.append("# file_rate: 50 # CHECK: the file does not say its samples per second. Set them here.")
     if stream.kind == "imu" and (unsaid := stream.info.vectors("")):
         evident = plausible.evident_units(stream) if stream.rate > 0 else {}
         if evident:

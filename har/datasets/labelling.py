@@ -23,6 +23,8 @@ from har.recording import Segment
 
 log = logging.getLogger(__name__)
 
+SHORTEST = 0.02  # Seconds. No action is this short.
+
 
 def label_path(manifest: Manifest, entry: Entry, number: int) -> Path | None:
     """The file of a source of labels, which without `files` is that of the first stream."""
@@ -37,7 +39,7 @@ def read_labels(manifest: Manifest, entry: Entry, sources: Sources, duration: fl
     cuts = [] if isinstance(manifest.cuts, Cuts) else sorted(manifest.cuts)
     for number, spec in enumerate(manifest.labels):
         path = label_path(manifest, entry, number)
-        if spec.tag:
+        if spec.tag and spec.tag in entry.tags:
             segments.append(Segment(0.0, duration, entry.tags[spec.tag]))
         elif path:
             contents, clock = _read(spec, number, path, entry, sources)
@@ -152,8 +154,8 @@ def _by_sample(contents: Contents, path: Path, spec: LabelSpec, sources: Sources
         frames = round(contents.segments[-1].end * rate)
     if contents.format != "segments" and abs(frames - first.frames) > max(2, 0.01 * first.frames):
         raise HarError(
-            f"{path} labels {frames:,} frames, but the recording has {first.frames:,}. Check that they belong together, "
-            "or give the labels' own rate as `file_rate`."
+            f"{path} labels {frames:,} frames, but the recording has {first.frames:,}. Check that they belong "
+            "together, or give the labels' own rate as `file_rate`."
         )
     if first.times is None or contents.format == "segments":
         return contents
@@ -175,6 +177,8 @@ def _within(segments: Sequence[Segment], clock: Clock, duration: float, path: Pa
             f"{max(s.end for s in placed):,.1f} s of a recording of {duration:,.1f} s. If they count milliseconds or "
             f"frames, set `time_unit`. {CLOCK_REMEDY}"
         )
+    if inside and max(segment.end - segment.start for segment in inside) < SHORTEST:
+        raise HarError(f"No label in {path} lasts even {SHORTEST} s. Correct the labels' `time_unit`.")
     if kept < 0.9 * total:
         log.warning("%s: %.0f %% of the labelled time lies outside the data.", path, 100 * (1 - kept / total))
     return inside

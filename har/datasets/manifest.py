@@ -11,6 +11,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, Priva
 from har.datasets.patterns import compiled, tags_of
 from har.errors import listing, unknown
 from har.io.units import si
+from har.preprocess.sync import MOST_DRIFT
 from har.settings import CONFIGS, Settings, check, find_config, read_yaml
 
 
@@ -61,7 +62,7 @@ class ClockSpec(Settings):
 
     by: Literal["stamps", "start", "motion"] | None = None
     offset: Seconds | None = None
-    drift: float = Field(0.0, ge=-0.01, le=0.01)
+    drift: float = Field(0.0, ge=-MOST_DRIFT, le=MOST_DRIFT)
     marks: list[tuple[Seconds, Seconds]] = Field([], max_length=2)
     mark: str | None = None
     files: Patterns = Field([])
@@ -77,6 +78,10 @@ class ClockSpec(Settings):
         ways = [self.by, self.offset is not None, self.marks, self.mark or self.files, self.stream]
         if sum(map(bool, ways)) != 1 or (self.drift and self.offset is None):
             raise ValueError("give one of: start, motion, offset (with drift), marks, mark, files, stream")
+        if len(self.marks) == 2:
+            own, ours = (last - first for first, last in zip(*self.marks, strict=True))
+            if abs(ours - own) > MOST_DRIFT * abs(own):
+                raise ValueError("no clock drifts by over 1 %. Each mark is [time in this file, time in the recording]")
         return self
 
 

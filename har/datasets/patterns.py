@@ -33,7 +33,7 @@ def _translate(pattern: str, seen: set[str]) -> str:
             seen.add(tag)
             parts.append(f"(?P<{tag}>{_translate(glob, seen) if glob else '[^/]+?'})")
         elif text.startswith("[") and len(text) > 1:
-            parts.append(text.replace("[!", "[^", 1))
+            parts.append("[" + re.sub("^!", "^", text[1:].replace("[", r"\[")))
         else:
             parts.append(WILDCARDS.get(text) or re.escape(text))
     return "".join(parts)

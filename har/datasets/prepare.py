@@ -25,7 +25,7 @@ from har.recording import Recording
 log = logging.getLogger(__name__)
 
 # Raise this when the same files and manifest would be prepared differently.
-RECIPE = 2
+RECIPE = 3
 
 
 def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
@@ -40,7 +40,8 @@ def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
     with FileLock(out.with_name(f".{out.name}.lock")):
         old = _old_store(out)
         for partial in out.parent.glob(f".{escape(out.stem)}.[0-9]*.partial{escape(out.suffix)}"):
-            partial.unlink()
+            if partial.name.removeprefix(f".{out.stem}.").partition(".partial")[0].isdigit():
+                partial.unlink()
         if not (old and _is_current(old, contents, origin)):
             reader, blocks = Reader(manifest, media_folder(out)), dict[str, Any]()
             recordings = _recordings(reader, entries, contents, old, blocks)

@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 STATE_NO_RATE = ("table", "npy", "mat", "lara_imu")
 # A file at less than this share of the rate of the first ones lacks too much of what a model has learnt from.
 SLOWEST = 0.45
-MOST_UPSAMPLING = 50
+MOST_UP, MOST_DOWN = 50, 500
+# Beyond these rates, the times of a sensor that follows a person are off by a factor of 1,000.
+WORN, WORN_RATES = ("imu", "body"), (1.0, 8000.0)
 
 
 def resampler(reading: Reading, source_rate: float | None = None) -> Resampler:
@@ -133,14 +135,16 @@ def _check_fit(stream: Stream, reading: Reading, path: Path) -> None:
     for name, unit in zip(stream.channels, stream.units, strict=True):
         if unit != expected[name]:
             raise HarError(
-                f"{path} has {name!r} in {unit or 'a unit that it does not state'}, but the first files prepared had it "
-                f"in {expected[name] or 'an unstated unit'}. State `units` in the manifest, or in the file's headings."
+                f"{path} has {name!r} in {unit or 'a unit that it does not state'}, but the first files prepared had "
+                f"it in {expected[name] or 'an unstated unit'}. State `units` in the manifest or the file's headings."
             )
     rate, usual = own_rate(stream), min(reading.rate, reading.source_rate)
-    if rate < SLOWEST * usual or rate * MOST_UPSAMPLING < reading.rate:
+    possible = not reading.check or reading.kind not in WORN or WORN_RATES[0] <= rate <= WORN_RATES[1]
+    if not possible or rate < SLOWEST * usual or not 1 / MOST_UP <= rate / reading.rate <= MOST_DOWN:
         raise HarError(
-            f"{path} has {rate:g} samples a second, too few for a stream at {reading.rate:g} Hz. If its times are in "
-            "another unit, set `time_unit`. Otherwise record faster, or prepare and train at a lower `rate`."
+            f"{path} has {rate:g} samples a second, which does not suit a stream of kind {reading.kind} at "
+            f"{reading.rate:g} Hz. If its times are in another unit, set `time_unit`. Otherwise record at that rate, "
+            "or prepare and train at a `rate` nearer to the file's."
         )
     if rate < 0.9 * usual:
         log.warning("%s is at %g Hz, slower than the %g Hz of the first files prepared.", path, rate, usual)

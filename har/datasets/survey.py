@@ -1,6 +1,5 @@
 """Looking at an unknown folder: which families of files it holds, and the patterns that tie them together."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -40,6 +39,7 @@ class Family:
     def stream(self) -> Stream | None:
         """The samples, unless these are labels or events."""
         streams = [stream for stream in self.contents.streams.values() if stream.channels]
+        streams.sort(key=lambda stream: stream.kind not in ("body", "markers"))
         named_as_labels = bool({"label", "annot"} & set(self.roles)) and all(len(s.channels) == 1 for s in streams)
         return streams[0] if streams and not named_as_labels else None
 
@@ -121,8 +121,9 @@ def _is_subject(words: Sequence[str], guess: bool) -> bool:
 
 def _capture(tag: str, values: Sequence[str]) -> str:
     """The letters that all values start with keep other files, such as results, from matching."""
-    shared = re.match(r"[^\W\d_]*(?=\d)", os.path.commonprefix([re.sub(r"\d", "0", value) for value in values]))
-    return f"{{{tag}:{shared[0]}[0-9]*}}" if shared else f"{{{tag}}}"
+    letters, *others = {re.sub(r"\d.*", "0", value) for value in values}
+    shared = not others and re.fullmatch(r"[^\W\d_]*0", letters)
+    return f"{{{tag}:{letters[:-1]}[0-9]*}}" if shared else f"{{{tag}}}"
 
 
 def partner_pattern(root: Path, files: Sequence[str], recordings: Sequence[Match]) -> str | None:

@@ -156,12 +156,15 @@ def tidy(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def measured_rate(times: np.ndarray) -> float:
-    """Hertz of two or more increasing stamps, leaving gaps out. A mean, because stamps are often rounded or bunched."""
+    """Hertz of two or more increasing stamps, leaving gaps out. Means, because stamps are often rounded."""
     steps = np.diff(times)
-    usual = steps[steps <= 1.6 * np.quantile(steps, 0.75, method="higher")]
-    median, overall = 1 / usual.mean(), len(steps) / (times[-1] - times[0])
-    # Samples that arrive in bursts have tiny steps between them, which say nothing of the sensor's rate.
-    return float(overall if len(steps) - len(usual) > max(5, 0.02 * len(steps)) and median > 3 * overall else median)
+    ratios = steps / np.quantile(steps, 0.5, method="lower")
+    single = np.abs(ratios - 1) < 0.4
+    if np.mean(np.abs(ratios - 1) < 0.1) > 0.6 and steps[single].sum() > 0.5 * steps[ratios < 1000].sum():
+        return float(1 / steps[single].mean())
+    # Where samples arrive unevenly or in bursts, only longer stretches show the sensor's rate.
+    stretch = min(100, max(1, len(steps) // 4))
+    return float(stretch / np.median(times[stretch:] - times[:-stretch]))
 
 
 def nominal_rate(rate: float) -> float:
