@@ -11,10 +11,16 @@ from pathlib import Path
 
 import pytest
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --hide-scrollbars"
-).split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--hide-scrollbars",
+]
 # Our pages forbid scripts, so the probe runs in a page of its own that frames the one under test.
 PROBE = """<!DOCTYPE html><meta charset="utf-8"><pre id="found"></pre>
 <iframe style="width: %dpx; height: 800px; border: 0" src="%s" onload="probe(this.contentWindow)"></iframe>

@@ -1,5 +1,6 @@
 """The plots of both report pages. They are plain `Figure`s: no pyplot, no window, no global state."""
 
+import math
 from collections.abc import Mapping, Sequence
 from colorsys import hls_to_rgb
 from typing import Any
@@ -42,7 +43,7 @@ PALETTE = (
 )
 BACKGROUND = ("none", "null", "other", "background")
 WIDTH = 9.6  # Inches; the width of a page's section.
-LONGEST_NAME = 40
+LONGEST_NAME, LINE_LETTERS = 40, 140
 MOST_SHAPES = 3000  # More segments than this are smaller and faster as a picture inside the SVG.
 
 
@@ -62,15 +63,16 @@ def timeline(rows: Mapping[str, Sequence[Segment]], classes: Sequence[str]) -> F
     found = {name: np.array(entries) for name, entries in spans.items() if entries}
     end = max((entries[:, 1].max() for entries in found.values()), default=0.0) or 1.0
     unit, seconds = ("Seconds", 1) if end <= 300 else ("Minutes", 60) if end <= 3 * 3600 else ("Hours", 3600)
-    columns = max(1, 125 // (7 + max((len(_shown(name)) for name in found), default=0)))
-    axes = _rows(list(rows), unit, extra=0.2 * -(-len(found) // columns) + 0.1)
+    key_width = 5 + max((len(_shown(name)) for name in found), default=0)
+    key_rows = math.ceil(len(found) / (LINE_LETTERS // key_width))
+    axes = _rows(list(rows), unit, extra=0.2 * key_rows + 0.1)
     many = sum(map(len, found.values())) > MOST_SHAPES
     for name, entries in found.items():
         strips = _strips(entries[:, 0] / seconds, entries[:, 1] / seconds, entries[:, 2])
         axes.add_artist(PathPatch(strips, color=colour[name], lw=0, snap=False, rasterized=many, in_layout=False))
     axes.set_xlim(0, end / seconds)
     if found:
-        keys = [Patch(color=colour[name]) for name in found]
+        keys, columns = [Patch(color=colour[name]) for name in found], math.ceil(len(found) / key_rows)
         _figure(axes).legend(keys, list(map(_shown, found)), loc="outside lower center", ncols=columns, handlelength=1)
     return _figure(axes)
 

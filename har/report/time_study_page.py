@@ -13,7 +13,7 @@ from har.files import write_csv
 from har.recording import Segment
 from har.report import plots
 from har.report.page import MISSING, Block, Facts, Plot, Section, Table, Text, write_page
-from har.report.time_study import Comparison, Cycles, Estimate, TimeStudy, Total
+from har.report.time_study import Comparison, Estimate, TimeStudy, Total
 from har.report.time_study_spans import intersection, union
 
 VERSION = 1
@@ -232,10 +232,7 @@ def _csv_rows(study: TimeStudy) -> Iterator[dict[str, object]]:
                 row |= {"true_seconds": deviation.true, "compared_seconds": deviation.found}
                 row |= _columns("error", deviation.error)
             yield row
-    cycles: dict[str, Cycles | None] = {
-        "cycle": study.cycles,
-        "true cycle": study.comparison and study.comparison.cycles,
-    }
+    cycles = {"cycle": study.cycles, "true cycle": study.comparison.cycles if study.comparison else None}
     for kind, found in cycles.items():
         if found:
             row = {"kind": kind, "name": study.choices.cycle, "seconds": found.all.sum(), **_spread(found.all)}

@@ -22,7 +22,8 @@ NEAREST = 0.08
 # The wall's picture has a pixel per centimetre, and its top left corner at this y and z.
 WALL_SIZE, WALL_LEFT, WALL_TOP = (600, 800), 4.0, 3.5
 SHELVES = (0.65, 0.95, 1.25, 1.55)  # Metres above the floor.
-PHONE = (25, 28, 36)
+# Everyone wears the same work clothes. The phone's screen is lit.
+SLEEVE, GLOVE, PHONE = (240, 120, 20), (60, 190, 90), (150, 240, 250)
 
 
 @dataclass(frozen=True)
@@ -65,19 +66,16 @@ def shelf(rng: np.random.Generator, boxes: bool) -> np.ndarray:
     return cv2.GaussianBlur(wall, (0, 0), 0.8)
 
 
-def film(
-    body: Skeleton, phones: Mapping[str, np.ndarray], wall: np.ndarray, frames: range, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
+def film(body: Skeleton, phones: Mapping[str, np.ndarray], wall: np.ndarray, frames: range) -> Iterator[np.ndarray]:
     """RGB pictures at the body's `frames`. `phones` tells for each side, `L` and `R`, when that hand holds one."""
     camera = Camera.worn(body)
     corner = np.array([0, WALL_LEFT, WALL_TOP]) - camera.places
     warps = camera.matrices @ np.stack(np.broadcast_arrays((0, -0.01, 0), (0, 0, -0.01), corner), axis=2)
-    skin, sleeve = (rng.uniform(0.65, 1.05) * np.array([230, 175, 145])).tolist(), rng.uniform(40, 150, 3).tolist()
     strokes = []
     for side, holding in phones.items():
         elbow, wrist, tip = (body.position(f"{side}_{name}") for name in ("elbow", "wrist", "wrist_end"))
-        strokes += [_stroke(camera, elbow, wrist, 0.07, sleeve), _stroke(camera, wrist, tip, 0.075, skin)]
-        strokes.append(_stroke(camera, tip, tip + np.array([0.03, 0, 0.07]), 0.075 * holding, PHONE))
+        strokes += [_stroke(camera, elbow, wrist, 0.08, SLEEVE), _stroke(camera, wrist, tip, 0.09, GLOVE)]
+        strokes.append(_stroke(camera, tip, tip + np.array([0.03, 0, 0.07]), 0.09 * holding, PHONE))
     for frame in frames:
         picture = cv2.warpPerspective(wall, warps[frame], (WIDTH, HEIGHT), borderMode=cv2.BORDER_WRAP)
         for lines, colour in strokes:
@@ -92,14 +90,14 @@ def write_video(path: Path, pictures: Iterator[np.ndarray]) -> None:
         stream = container.add_stream("libx264", RATE, {"crf": "24", "preset": "ultrafast", "threads": "1"})
         stream.width, stream.height = WIDTH, HEIGHT
         for picture in pictures:
-            planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
+            planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420).astype(np.uint8, copy=False)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(stream.encode())
 
 
 def _stroke(
-    camera: Camera, start: np.ndarray, end: np.ndarray, width: float | np.ndarray, colour: list[float] | tuple[int, ...]
-) -> tuple[np.ndarray, tuple[float, ...]]:
+    camera: Camera, start: np.ndarray, end: np.ndarray, width: float | np.ndarray, colour: tuple[int, ...]
+) -> tuple[np.ndarray, tuple[int, ...]]:
     """(frames, 5) ends and thickness in pixels of a line `width` metres wide, and its colour."""
     (first, _), (last, depth) = camera.project(start), camera.project(end)
-    return np.c_[first, last, FOCAL * width / depth * (depth > NEAREST)].round().astype(int), tuple(colour)
+    return np.c_[first, last, FOCAL * width / depth * (depth > NEAREST)].round().astype(int), colour

@@ -54,7 +54,7 @@ def _write_recording(
     first_person = frames.start / picker.RATE
     _write_watch(folder, name, visit.body, watch, rng)
     with folder.file(f"{name}/first_person.mp4") as path:
-        camera.write_video(path, camera.film(visit.body, visit.phones, wall, frames, rng))
+        camera.write_video(path, camera.film(visit.body, visit.phones, wall, frames))
     gesture = visit.segments[0]
     mark = replace(gesture, start=gesture.end)
     grabs, scans = ([segment for segment in visit.segments if segment.label == label] for label in ("grab", "scan"))

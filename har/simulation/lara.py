@@ -37,7 +37,7 @@ def write(out: Path, subjects: int = 6, recordings: int = 1, seconds: float = 40
 
 
 def _write_imus(path: Path, body: Skeleton, rng: np.random.Generator) -> None:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for place, segment in IMUS.items():
         acceleration, turning = inertial(body.position(segment), body.orientation(segment), warehouse.RATE)
         sensors = [

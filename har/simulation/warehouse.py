@@ -93,7 +93,7 @@ def simulate(person: Person, scenario: int, seconds: float, rng: np.random.Gener
     # `none` is for stretches in which the system fits the skeleton wrongly.
     for hand in ("left", "right"):
         tracks[hand] += 0.12 * tracks["fault"][:, None] * wobble(rng, np.arange(frames) / RATE, 1.2, 3)
-    objects = {}
+    objects: dict[str, np.ndarray] = {}
     for name, markers in (CARTS | FURNITURE).items():
         place, heading = (np.broadcast_to(value, (frames, *np.shape(value))) for value in STATIONS[name])
         if name == worker.cart:

@@ -53,7 +53,7 @@ def test_the_picture_moves_as_the_head_does(tmp_path):
     rng = np.random.default_rng(0)
     visit = picker.simulate(Person.draw(0, 1), "in_view", 10, rng)
     frames = range(0, 10 * picker.RATE, picker.RATE // camera.RATE)
-    camera.write_video(tmp_path / "a.mp4", camera.film(visit.body, {}, camera.shelf(rng, True), frames, rng))
+    camera.write_video(tmp_path / "a.mp4", camera.film(visit.body, {}, camera.shelf(rng, True), frames))
     with av.open(str(tmp_path / "a.mp4")) as container:
         pictures = [frame.to_ndarray(format="gray").astype(np.float32) for frame in container.decode(video=0)]
     window = cv2.createHanningWindow((camera.WIDTH, camera.HEIGHT), cv2.CV_32F)

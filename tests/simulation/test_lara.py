@@ -25,11 +25,9 @@ def test_raw_and_annotated_files_show_one_motion(root):
     assert {s.start for s in annotated.segments} <= {s.start for s in labels.segments}
 
 
-@pytest.mark.parametrize(
-    ("manifest", "folder", "shape"), [("lara", "OMoCap data", (2000, 132)), ("lara_imu", "IMU data", (1000, 30))]
-)
-def test_it_prepares_with_a_subject_for_each_part_of_the_split(har, root, tmp_path, manifest, folder, shape):
-    har("prepare", manifest, "--root", root / folder, "--out", tmp_path / "store.h5")
+@pytest.mark.parametrize(("manifest", "shape"), [("lara", (2000, 132)), ("lara_imu", (1000, 30))])
+def test_it_prepares_with_a_subject_for_each_part_of_the_split(har, root, tmp_path, manifest, shape):
+    har("prepare", manifest, "--root", root, "--out", tmp_path / "store.h5")
     store = Store(tmp_path / "store.h5")
     assert store.origin.simulated
     assert {r.subject: r.streams["body"].values.shape for r in store.recordings.values()} == dict.fromkeys(
