@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     given.add_argument("--mark", metavar="NAME", help="label of the gesture's end (default: any with align or sync)")
     given.add_argument("--offset", metavar="S", type=float, help="a known offset, to plot or save without a search")
     parser.add_argument("--observation", metavar="NAME", help="the observation, where a BORIS file has several")
+    parser.add_argument("--rate", metavar="HZ", type=float, help="the sample rate of a file that states none")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--plot", metavar="FILE", type=Path, help="draw the evidence, even if unsure (PNG, SVG or PDF)")
     parser.add_argument("--out", metavar="FILE", type=Path, help="save the result as JSON")
@@ -29,8 +30,7 @@ def run(args: argparse.Namespace) -> None:
     from har.preprocess.sync import given_offset, match_clocks
 
     _check(args)
-    options = {"observation": args.observation} if args.observation else {}
-    a, b = read_file(args.a, **options), read_file(args.b, **options)
+    a, b = (read_file(path, observation=args.observation, rate=args.rate) for path in (args.a, args.b))
     match = match_clocks(a, b, args.mark) if args.offset is None else given_offset(a, b, args.offset)
     if args.plot:
         from har.report.sync import write_plot

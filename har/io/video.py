@@ -151,7 +151,8 @@ def _scan(
 ) -> tuple[av.VideoFrame, np.ndarray]:
     """The first frame, and the stamps of all that are shown, in the file's order."""
     decoded: list[av.VideoFrame] = []
-    stamps, end = [], 0.0
+    stamps: list[float] = []
+    end = 0.0
     # Where only the whole file states its length, that may be the length of the sound.
     for packet in container.demux(stream) if stream.duration else container.demux():
         stamp = packet.dts if counted else packet.pts
@@ -197,7 +198,7 @@ def _rate(times: np.ndarray, tick: float, stated: float) -> float:
         return stated
     steps = np.diff(times)
     median = np.quantile(steps, 0.5, method="lower")
-    return float(1 / steps[np.abs(steps - median) < min(1.5 * tick, median / 4)].mean())
+    return round(float(1 / steps[np.abs(steps - median) < min(1.5 * tick, median / 4)].mean()), 9)
 
 
 def _damaged(path: Path, cause: str) -> HarError:

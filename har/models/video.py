@@ -47,7 +47,7 @@ class VideoFrames(Encoder):
         self.look_back = int(small)
         self.features = [f"{stream}/{network}_{number}" for number in range(width if small else 512)]
         self.network: _Small | _ResNet = _Small(info.frame_shape[0], info.frame_shape[1], width) if small else _ResNet()
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
 
     def load_pretrained(self) -> None:
         """Take the ImageNet weights, which are downloaded once. A checkpoint has its own and needs no such call."""

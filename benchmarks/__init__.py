@@ -1,0 +1,1 @@
+"""Our speed beside that of the usual way to do each job."""
