@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import gcd
 
-import numpy as np
-
 from har.errors import HarError
 
 
@@ -50,5 +48,7 @@ class Grid:
         """Whole windows in `duration` seconds. Anything shorter than a window is padded to one."""
         return max(1, int((duration - self.window) / self.step + 1e-4) + 1)
 
-    def starts(self, steps: int) -> np.ndarray:
-        return np.arange(steps) * self.step
+    @property
+    def margin(self) -> float:
+        """Seconds from a window's start to the step at its centre, which is the time that its label is given to."""
+        return (self.window - self.step) / 2

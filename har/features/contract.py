@@ -32,6 +32,9 @@ class Encoder(nn.Module):
     look_back: int = 0
     look_ahead: int = 0
 
+    def initialise(self) -> None:
+        """Draw any random weights that are too many to draw in vain. It is not called when weights are loaded."""
+
     def outputs(self, inputs: Inputs) -> dict[str, Tensor]:
         """`features`, and for a backbone with outputs of its own, those too."""
         return {"features": self(inputs)}

@@ -1,7 +1,13 @@
 """Heads: from the joined features of all encoders to classes."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from har.errors import HarError
 from har.grid import Grid
 
 
@@ -12,12 +18,13 @@ class Head(nn.Module):
     takes (batch, steps, width) and a bool (batch, steps) that is False where no stream has data. Absent steps beyond
     either end must give the same result as no steps. It returns `classes`, logits (batch, steps, classes), and may
     add `embedding` (batch, steps, embedding_width) and `stages` (stages, batch, steps, classes), earlier logits that
-    are trained too.
+    are trained too. Unless `scaled` is False, the features of frozen and parameter-free encoders come standardised.
     """
 
     look_back: int = 0
     look_ahead: int = 0
     embedding_width: int = 0
+    scaled: bool = True
 
 
 class DenseHead(Head):
@@ -34,3 +41,50 @@ class DenseHead(Head):
     def forward(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
         embedding = self.hidden(features)
         return {"classes": self.output(embedding), "embedding": embedding}
+
+
+class DirectHead(Head):
+    """Passes on the class probabilities of a backbone that predicts classes itself."""
+
+    scaled = False
+
+    def __init__(self, width: int, classes: int, grid: Grid, max_ahead: int | None) -> None:
+        super().__init__()
+        if width != classes:
+            raise HarError(f"The `direct` head needs one feature per class, not {width} for {classes}. Use `dense`.")
+
+    def forward(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
+        return {"classes": features.clamp(min=1e-30).log()}
+
+
+class FittedHead(Head):
+    """A head whose buffers are set by fitting, not by gradients, and so take their shapes from the checkpoint."""
+
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
+        for name in self._buffers:
+            if prefix + name in state:
+                setattr(self, name, torch.empty_like(state[prefix + name]))
+        super()._load_from_state_dict(state, prefix, *args, **kwargs)
+
+
+class AttributeRule(FittedHead):
+    """LARa's rule, which needs no training: the class of the known attribute vector that is nearest by cosine."""
+
+    scaled = False
+    rows: Tensor
+    owner: Tensor
+    SHARPNESS = 50.0
+
+    def __init__(self, width: int, classes: int, grid: Grid, max_ahead: int | None) -> None:
+        super().__init__()
+        self.register_buffer("rows", torch.zeros(1, width))
+        self.register_buffer("owner", torch.zeros(classes, 1, dtype=torch.bool))
+
+    def describe(self, classes: Tensor, attributes: Tensor) -> None:
+        """Take the table of known vectors: `classes` (rows,) and `attributes` (rows, width)."""
+        self.rows = F.normalize(attributes.float(), dim=1)
+        self.owner = torch.arange(len(self.owner))[:, None] == classes
+
+    def forward(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
+        cosines = F.normalize(features, dim=-1) @ self.rows.T  # (batch, steps, rows)
+        return {"classes": self.SHARPNESS * torch.where(self.owner, cosines[:, :, None], -1.0).amax(-1)}

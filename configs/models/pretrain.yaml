@@ -1,0 +1,17 @@
+# LARa's temporal CNN at a size that trains on a CPU, learning the data's attributes, or else its classes.
+# A study runs this inside each fold for encoders whose `weights` is `backbone`.
+model:
+  network:
+    step: 0.1
+    window: 1.0
+    encoders:
+      body: {type: temporal_cnn, filters: 8, hidden: 128, dropout: 0.2}
+    head: {type: attribute_rule}
+  recipe: {lr: 0.002, class_loss: 0, attribute_loss: 1}
+data:
+  batching:
+    crop: 2.0
+    size: 16
+    per_epoch: 40
+    augmentation: {speed: 0.25, turn: 20, scale: 0.1, marker_shift: 0.02}
+trainer: {max_epochs: 8}

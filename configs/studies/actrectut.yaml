@@ -1,0 +1,5 @@
+# Hand gestures in a continuous stream from three IMUs. One of the two people is left out at a time.
+data: actrectut
+folds: {by: subject}
+models:
+  sequence:

@@ -1,0 +1,8 @@
+# Grabbing during real packing work, from both wrists, scored on the grabbing paper's windows.
+data: openpack_grab
+folds: {by: time}
+scoring: {window: 1.0, step: 0.3, rule: any, positive: grab}
+common:
+  model.network.without: [events]
+models:
+  sequence:

@@ -1,0 +1,60 @@
+"""Building the encoders and heads that a config names."""
+
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from inspect import Parameter, signature
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import create_model
+
+from har.errors import HarError, unknown
+from har.recording import Kind
+from har.settings import Settings, check
+
+BUILT_IN = {
+    "temporal_cnn": "har.models.temporal_cnn.TemporalCNN",
+    "video": "har.models.video.VideoFrames",
+    "motion": "har.features.motion.Motion",
+    "inertial": "har.features.inertial.Inertial",
+    "means": "har.features.context.Means",
+    "distances": "har.features.context.Distances",
+    "dense": "har.models.heads.DenseHead",
+    "direct": "har.models.heads.DirectHead",
+    "attribute_rule": "har.models.heads.AttributeRule",
+    "dilated": "har.models.sequence.DilatedHead",
+}
+# An encoder is left out of a network whose data has none of the kinds of stream that it reads.
+READS: dict[str, tuple[Kind, ...]] = {
+    "temporal_cnn": ("body", "imu"),
+    "video": ("video",),
+    "motion": ("body", "objects", "imu", "events", "signal", "features"),
+    "inertial": ("imu",),
+}
+
+T = TypeVar("T")
+
+
+def build(base: type[T], name: str, given: tuple[Any, ...], settings: Mapping[str, Any], allow: Collection[str]) -> T:
+    """Make the part `name` from the arguments `given` by the network and the user's checked `settings`."""
+    kind = _find(name, allow)
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise HarError(f"{name} is not a subclass of {base.__module__}.{base.__name__}.")
+    hints = get_type_hints(kind.__init__)
+    fields: dict[str, Any] = {
+        key: (hints.get(key, Any), ... if parameter.default is Parameter.empty else parameter.default)
+        for key, parameter in list(signature(kind).parameters.items())[len(given) :]
+    }
+    checked = check(create_model(kind.__name__, __base__=Settings, **fields), dict(settings), f"the model's {name}")
+    return kind(*given, **dict(checked))
+
+
+def _find(name: str, allow: Collection[str]) -> Any:
+    if name not in BUILT_IN and "." not in name:
+        raise unknown("encoder or head", name, BUILT_IN)
+    if name not in BUILT_IN and name not in allow:
+        raise HarError(f"This model is built from the class {name}. If you trust that code, add `--allow {name}`.")
+    module, _, attribute = BUILT_IN.get(name, name).rpartition(".")
+    try:
+        return getattr(import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise HarError(f"Cannot import {name} ({error}). Install its package or add it to PYTHONPATH.") from None

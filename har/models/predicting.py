@@ -1,0 +1,41 @@
+"""From an excerpt to a prediction, through a checkpoint's or a bundle's engine alike."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from har.evaluation.prediction import Prediction, decide, edges_of
+from har.models.card import Card
+from har.models.lara_bounds import check_bounds
+from har.models.running import Engine, Excerpt, run
+from har.recording import Recording
+
+KEPT = ("classes", "attributes", "present")
+
+
+def check_input(encoders: Mapping[str, Mapping], recording: Recording) -> None:
+    """Stop on data that would make an encoder's answers meaningless. `encoders` is that block of a card."""
+    for encoder in encoders.values():
+        if encoder.get("scaling") == "lara" and encoder["stream"] in recording.streams:
+            check_bounds(recording.streams[encoder["stream"]], recording.id)
+
+
+def predict(card: Card, engine: Engine, excerpt: Excerpt, inputs: Iterable[str] | None = None) -> Prediction:
+    """`inputs` names those that the engine needs, by default the card's streams."""
+    chunks = run(engine, excerpt, inputs or card.schema.streams, card.look_back, card.look_ahead)
+    kept = [{name: chunk[name] for name in KEPT if name in chunk} for chunk in chunks]
+    return conclude(card, excerpt, {name: np.concatenate([chunk[name] for chunk in kept]) for name in kept[0]})
+
+
+def conclude(card: Card, excerpt: Excerpt, heads: dict[str, np.ndarray]) -> Prediction:
+    """Decode (steps, ...) heads. A clip's steps all take the mean of their logits."""
+    present = heads.pop("present")
+    if card.schema.clips and present.any():
+        pooled = np.exp(np.log(np.maximum(heads["classes"][present], 1e-30)).mean(0))
+        heads["classes"] = np.tile(pooled / pooled.sum(), (len(present), 1))
+        present = np.ones_like(present)
+    labels = decide(heads["classes"], present, card.decoder, card.causal)
+    times = excerpt.origin + card.grid.margin + edges_of(labels, heads["classes"], card.causal) * card.grid.step
+    rate = excerpt.recording.rate
+    edges = np.r_[excerpt.start, np.floor(times[1:-1] * rate + 0.501) / rate, excerpt.end]
+    return Prediction(excerpt.recording.id, card.grid, excerpt.first, heads, labels, edges)

@@ -1,0 +1,172 @@
+"""LARa's temporal CNN (Niemann et al., Sensors 2020), with overlapping windows sharing their convolutions."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from har.errors import HarError
+from har.features.context import Centre
+from har.features.contract import Encoder, Inputs, Standardise
+from har.grid import Grid
+from har.models import lara_bounds
+from har.models.window_linear import window_linear
+from har.recording import Schema, StreamInfo
+
+CONVOLUTIONS = 4
+
+
+class TemporalCNN(Encoder):
+    """Four unpadded convolutions along time and three dense layers, ending in attributes or classes.
+
+    Args:
+        stream: What it reads; by default the first body or IMU stream.
+        channels: The channels of that stream, in the order that the weights expect; by default all.
+        window: Seconds that it sees per step; by default the grid's window. A longer one is centred on the step.
+        ahead: For a longer window, how many of its seconds follow the step.
+        scaling: `standard` centres positions and standardises. `lara` is the published mocap networks' input, and
+            `deviations`, two standard deviations either side of the mean as 0 to 1, the published IMU networks'.
+        centre: The marker that `standard` subtracts; by default the mean of all.
+        towers: Input columns for each of several separate towers, as in `cnn_imu`; by default one tower sees all.
+        reshape: Read each run of three channels as three input planes.
+        predicts: By default attributes where the data has them, and otherwise classes.
+        labels: Names of what it predicts; by default the data's.
+        provides: What the head gets: the probabilities, the last hidden layer, or both.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        grid: Grid,
+        stream: str | None = None,
+        channels: Sequence[str] | None = None,
+        window: float | None = None,
+        ahead: float | None = None,
+        filters: int = 64,
+        kernel: int = 5,
+        hidden: int = 256,
+        dropout: float = 0.5,
+        scaling: Literal["standard", "lara", "deviations"] = "standard",
+        centre: str | None = None,
+        towers: Sequence[Sequence[int]] | None = None,
+        reshape: bool = False,
+        predicts: Literal["attributes", "classes"] | None = None,
+        labels: Sequence[str] | None = None,
+        provides: Literal["outputs", "embedding", "both"] = "outputs",
+    ) -> None:
+        super().__init__()
+        self.streams = [stream or [*schema.of_kind("body"), *schema.of_kind("imu")][0]]
+        info = schema.stream(self.streams[0])
+        self.channels = list(channels or info.channels)
+        self.scaling = _LaraScaling(info) if scaling == "lara" else _DataScaling(info, self.channels, centre, scaling)
+        self._place(grid, info.rate, window or grid.window, ahead, CONVOLUTIONS * (kernel - 1))
+        self.columns = [list(columns) for columns in towers or []]
+        widths = [len(columns) for columns in self.columns] or [self.scaling.width]
+        planes = 3 if reshape else 1
+        self.towers = nn.ModuleList(_Tower(width, planes, self.size, filters, kernel, hidden) for width in widths)
+        self.predicts = predicts or ("attributes" if schema.attributes else "classes")
+        self.labels = list(labels or getattr(schema, self.predicts))
+        self.dropout = nn.Dropout(dropout)
+        self.fc4 = nn.Linear(hidden * len(widths), hidden)
+        self.fc5 = nn.Linear(hidden, len(self.labels))
+        self.provides = provides
+        units = [f"unit_{unit}" for unit in range(hidden)]
+        self.features = {"outputs": self.labels, "embedding": units, "both": self.labels + units}[provides]
+
+    def _place(self, grid: Grid, rate: float, window: float, ahead: float | None, lost: int) -> None:
+        self.hop, self.size, self.grid_size = grid.hop(rate), round(window * rate), grid.size(rate)
+        if self.size <= lost:
+            raise HarError(
+                f"The temporal CNN needs at least {lost + 1} frames, and {window:g} s at {rate:g} Hz has {self.size}. "
+                f"Use a window of {(lost + 1) / rate:g} s or more."
+            )
+        extra = self.size - self.grid_size
+        self.after = extra // 2 if ahead is None else min(round(ahead * rate), max(extra, 0))
+        self.before = extra - self.after
+        self.look_back, self.look_ahead = (max(0, ceil(frames / self.hop)) for frames in (self.before, self.after))
+        self.window, self.lost = window, lost
+
+    def initialise(self) -> None:
+        for weight in (tower.get_parameter("weight") for tower in self.towers):
+            limit = weight[..., 0].numel() ** -0.5
+            nn.init.uniform_(weight, -limit, limit)
+
+    def fixed_settings(self) -> dict[str, object]:
+        """Defaults that came from the data, which must stay as they are when these weights meet other data."""
+        source = {"stream": self.streams[0], "channels": self.channels, "window": self.window}
+        return {**source, "predicts": self.predicts, "labels": self.labels}
+
+    def outputs(self, inputs: Inputs) -> dict[str, Tensor]:
+        scaled = self.scaling(*inputs[self.streams[0]])
+        steps = (scaled.shape[1] - self.grid_size) // self.hop + 1
+        needed = (steps - 1 + ceil((self.size - self.lost) / self.hop)) * self.hop + self.lost
+        scaled = F.pad(scaled, (0, 0, self.before, max(self.after, 0) + self.hop), value=self.scaling.unknown)
+        scaled = scaled.narrow(1, 0, needed)
+        parts = [scaled[..., columns] for columns in self.columns] or [scaled]
+        hidden = torch.cat([tower(part, self.hop, steps) for tower, part in zip(self.towers, parts, strict=True)], -1)
+        embedding = F.relu(self.fc4(self.dropout(hidden)))
+        logits = self.fc5(self.dropout(embedding))
+        shares = logits.sigmoid() if self.predicts == "attributes" else logits.softmax(-1)
+        given = {"outputs": [shares], "embedding": [embedding], "both": [shares, embedding]}[self.provides]
+        return {"features": torch.cat(given, -1), "embedding": embedding, self.predicts: logits}
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.outputs(inputs)["features"]
+
+
+class _Tower(nn.Module):
+    """The convolutions and `fc3`, whose weight is kept as (time, channel and filter, units) to suit `window_linear`."""
+
+    def __init__(self, width: int, planes: int, size: int, filters: int, kernel: int, hidden: int) -> None:
+        super().__init__()
+        self.planes = planes
+        inputs = [planes] + [filters] * (CONVOLUTIONS - 1)
+        self.convolutions = nn.ModuleList(nn.Conv2d(count, filters, (kernel, 1)) for count in inputs)
+        for convolution in self.convolutions:
+            nn.init.kaiming_normal_(convolution.get_parameter("weight"), nonlinearity="relu")
+        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        frames, columns = size - CONVOLUTIONS * (kernel - 1), width // planes * filters
+        self.weight = nn.Parameter(torch.empty(frames, columns, hidden))
+        self.bias = nn.Parameter(torch.zeros(hidden))
+
+    def forward(self, frames: Tensor, hop: int, steps: int) -> Tensor:
+        """(batch, time, channels) to (batch, steps, units)."""
+        maps = frames.unflatten(2, (-1, self.planes)).permute(0, 3, 1, 2)  # (batch, planes, time, columns)
+        for convolution in self.convolutions:
+            maps = convolution(maps).relu_()
+        return F.relu(window_linear(maps.permute(0, 2, 3, 1).flatten(2), self.weight, hop, steps) + self.bias)
+
+
+class _LaraScaling(nn.Module):
+    low: Tensor
+    span: Tensor
+    unknown = 0.5
+
+    def __init__(self, info: StreamInfo) -> None:
+        super().__init__()
+        self.columns, self.root = info.columns(lara_bounds.CHANNELS), info.columns(lara_bounds.ROOT_CHANNELS)
+        self.width = len(self.columns)
+        self.register_buffer("low", torch.tensor(lara_bounds.LOW, dtype=torch.float32))
+        self.register_buffer("span", torch.tensor(lara_bounds.HIGH - lara_bounds.LOW, dtype=torch.float32))
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        scaled = (values[..., self.columns] - values[..., self.root] - self.low) / self.span
+        scaled = torch.where(scaled > 1, 0.99, scaled.clamp(min=0))
+        return torch.where(mask[..., self.columns] & mask[..., self.root], scaled, self.unknown)
+
+
+class _DataScaling(nn.Module):
+    def __init__(self, info: StreamInfo, channels: Sequence[str], centre: str | None, scaling: str) -> None:
+        super().__init__()
+        self.centre = Centre(info, channels, centre)
+        self.width = len(channels)
+        self.standardise = Standardise(self.width)
+        self.bounded = scaling == "deviations"
+        self.unknown = 0.5 if self.bounded else 0.0
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        scaled = self.standardise(*self.centre(values, mask))
+        return (scaled / 4 + 0.5).clamp(0, 1) if self.bounded else scaled

@@ -1,0 +1,49 @@
+"""A linear layer over overlapping windows that never copies the windows out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def window_linear(frames: Tensor, weight: Tensor, hop: int, steps: int) -> Tensor:
+    """Apply `weight` (window, width, outputs) to `steps` windows, `hop` apart, of `frames` (batch, time, width).
+
+    Time must be a whole number of hops. Cut into hop-sized blocks, a window is a few consecutive blocks, so the layer
+    is one matrix product per block offset. Returns (batch, steps, outputs).
+    """
+    batch, _, width = frames.shape
+    # With time before batch, the blocks at one offset are a contiguous slice.
+    blocks = frames.reshape(batch, -1, hop * width).transpose(0, 1).reshape(-1, hop * width)
+    flat = weight.flatten(0, 1).to(blocks.dtype)
+    product = _ShiftedProducts.apply if torch.is_grad_enabled() else _shifted_products
+    return product(blocks, flat, batch, steps).reshape(steps, batch, -1).transpose(0, 1)
+
+
+def _shifted_products(blocks: Tensor, weight: Tensor, batch: int, steps: int) -> Tensor:
+    products = [
+        blocks.narrow(0, offset * batch, steps * batch)[:, : len(part)] @ part
+        for offset, part in enumerate(weight.split(blocks.shape[1]))
+    ]
+    return torch.stack(products).sum(0)
+
+
+class _ShiftedProducts(torch.autograd.Function):
+    """Autograd would make a full-size gradient for every slice; this adds them all into one."""
+
+    @staticmethod
+    def forward(ctx: Any, blocks: Tensor, weight: Tensor, batch: int, steps: int) -> Tensor:
+        ctx.save_for_backward(blocks, weight)
+        ctx.batch = batch
+        return _shifted_products(blocks, weight, batch, steps)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        blocks, weight = ctx.saved_tensors
+        gradient, size = gradient.to(blocks.dtype), blocks.shape[1]
+        to_blocks, to_weight = torch.zeros_like(blocks), torch.empty_like(weight)
+        for offset, (part, to_part) in enumerate(zip(weight.split(size), to_weight.split(size), strict=True)):
+            place = slice(offset * ctx.batch, offset * ctx.batch + len(gradient)), slice(len(part))
+            to_blocks[place].addmm_(gradient, part.T)
+            torch.mm(blocks[place].T, gradient, out=to_part)
+        return to_blocks, to_weight, None, None

@@ -1,0 +1,80 @@
+"""`har compare`: prepare, train what is not yet done, score, and report."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from har.errors import HarError, listing
+from har.studies.launch import launch
+from har.studies.page import publish, scores_table
+from har.studies.plan import Job, Plan
+from har.studies.results import gather, write_results
+from har.studies.study import Study
+
+log = logging.getLogger(__name__)
+
+SUMMARIES = ("results.csv", "report.html", "study.json")
+
+
+def compare(
+    study: Study,
+    root: Path | None,
+    out: Path,
+    models: Sequence[str] | None = None,
+    seeds: Sequence[int] | None = None,
+    validate: bool = False,
+) -> str:
+    """Run `study` into `out`, and return the table of scores as text."""
+    for model in models or study.models:
+        study.config(model)
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise HarError(f"Another `har compare` is at work in {out}. Wait for it, or choose another --out.") from None
+    with lock:
+        plan = Plan.prepared(study, root, out, validate)
+        study.scoring.positive_in(plan.store.schema)
+        jobs = [
+            job for seed in seeds or study.seeds for name in models or study.models for job in plan.jobs(name, seed)
+        ]
+        _set_aside(plan, [job for job in jobs if job.stale])
+        plan.save()
+        failures = launch([job for job in jobs if not job.done])
+        results = gather(plan)
+        write_results(plan, results)
+        publish(plan, results, failures)
+    if failures:
+        reasons = "\n".join(dict.fromkeys(failures.values()))
+        raise HarError(f"{len(failures)} of {len(jobs)} jobs failed ({listing(failures, 3)}):\n{reasons}")
+    table = scores_table(plan, results)
+    widths = [max(map(len, column)) for column in zip(table.header, *table.texts, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.header, *table.texts)]
+    notes = ["Simulated data."] * plan.store.origin.simulated + ["Validation scores."] * validate
+    return "\n".join([*lines, " ".join([*notes, f"See {out / 'report.html'}"])])
+
+
+def _set_aside(plan: Plan, stale: Sequence[Job]) -> None:
+    """Move the results of other settings or data out of the way, with a copy of the summaries that show them."""
+    path = plan.out / "study.json"
+    old = Plan.load(plan.out) if path.exists() else plan
+    unlogged = {"wandb", "seeds", "folder"}
+    changed = (old.validate, old.study.model_dump(exclude=unlogged)) != (
+        plan.validate,
+        plan.study.model_dump(exclude=unlogged),
+    )
+    if not stale and not changed:
+        return
+    attic = plan.out / "superseded" / datetime.now().strftime("%Y-%m-%d_%H-%M-%S.%f")
+    attic.mkdir(parents=True)
+    for name in SUMMARIES:
+        if (plan.out / name).exists():
+            shutil.copy2(plan.out / name, attic)
+    for folder in dict.fromkeys(job.folder.parent for job in stale):
+        (attic / folder.parent.name).mkdir(exist_ok=True)
+        folder.rename(attic / folder.parent.name / folder.name)
+    log.warning("The settings, data or weights have changed. The results that they replace are kept in %s.", attic)

@@ -1,0 +1,161 @@
+"""`train.py` and `eval.py`: LightningCLI configs and dotted overrides."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import LightningModule
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities import rank_zero_only
+
+from har.data.folds import Piece, Split, clear_of, guard, whole
+from har.data.module import WindowData
+from har.errors import HarError, listing
+from har.evaluation.prediction import write_segments
+from har.evaluation.scores import Scoring, in_classes, metrics, pooled, tally
+from har.files import digest, file_digest, write_csv, write_text
+from har.models.card import check_fits
+from har.models.checkpoint import Checkpoint
+from har.models.predicting import check_input
+from har.models.spec import NetworkSpec
+from har.settings import check, merge
+from har.training.config import read_config
+from har.training.fit import TRAINER, Session, fit
+from har.training.held_out import seen_by
+from har.training.inference import predictions
+from har.training.recipe import Recipe
+from har.training.task import Task
+from har.training.tracking import Run, Tracking
+
+log = logging.getLogger(__name__)
+
+NETWORK = "--model.network."
+# Settings that change how fast a run goes or where it is logged, and not what it learns.
+INCIDENTAL = ("wandb", "checkpoint", "allow", "out", "scoring", "data.workers", "data.memory", "data.cache")
+
+
+class _Described(LightningModule):
+    """The model block of a training config. `eval` accepts it, and takes the network from the checkpoint.
+
+    Args:
+        store: Taken from the data block.
+        network: Your own classes that it names may be built.
+        recipe: Not used.
+    """
+
+    def __init__(self, store: Path, network: dict[str, Any] | None = None, recipe: Recipe = Recipe()) -> None:  # noqa: B008
+        super().__init__()
+        self.types = check(NetworkSpec, network or {}, "model.network").types
+
+
+class _Cli(LightningCLI):
+    """Builds no `Trainer`: a run has several stages, each with one of its own."""
+
+    def __init__(self, command: str, words: Sequence[str]) -> None:
+        super().__init__(
+            Task if command == "train" else _Described,
+            WindowData,
+            save_config_callback=None,
+            trainer_defaults=TRAINER,
+            seed_everything_default=0,
+            parser_kwargs={"prog": f"har {command}"},
+            args=list(_resolved(words)),
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.link_arguments("data.store", "model.store")
+        parser.add_argument("--out", type=Path, default=Path("runs/train"), help="the folder of this run")
+        parser.add_argument("--checkpoint", type=Path | None, help="what `eval` scores (default: OUT/model.ckpt)")
+        parser.add_argument("--allow", type=list[str], default=[], help="your own classes that `eval` may build")
+        parser.add_argument("--scoring", type=Scoring, help="what `eval` counts")
+        parser.add_argument("--wandb", type=Tracking, help="where the run is logged")
+
+    def instantiate_classes(self) -> None:
+        self.config_init = self.parser.instantiate_classes(self.config)
+
+
+def _resolved(words: Sequence[str]) -> Iterator[str]:
+    """The arguments with configs read: a config may be a shipped name or have a `base`, and merges at any depth."""
+    config, rest, queue = dict[str, Any](), [], iter(words)
+    for word in queue:
+        option, equals, value = word.partition("=")
+        if option in ("-c", "--config"):
+            config = merge(config, read_config(value if equals else next(queue, "")))
+        elif option.startswith(NETWORK):
+            config = merge(config, {option[2:]: yaml.safe_load(value if equals else next(queue, ""))})
+        else:
+            rest.append(word)
+    yield from ("--config", yaml.safe_dump(config, sort_keys=False)) if config else ()
+    yield from rest
+
+
+def train(words: Sequence[str]) -> None:
+    """Train into `--out`, or go on with the run that is there."""
+    cli = _Cli("train", words)
+    made, out = cli.config_init, cli.config.out
+    config = yaml.safe_load(cli.parser.dump(cli.config, skip_none=False))
+    _claim(out, config, made.data.store.fingerprint)
+    made.data.seed = cli.config.seed_everything
+    first = rank_zero_only.rank == 0
+    run = Run(made.wandb if first else Tracking(mode="disabled"))
+    with run.open(out, out.resolve().name, config, job_type="train"):
+        model = fit(made.model, made.data, Session(out, dict(vars(made.trainer)), run))
+        if model is not None:
+            model.save(out / "model.ckpt")
+            if run.tracking.checkpoints:
+                run.artifact(out / "model.ckpt", out.resolve().name)
+            log.info("Saved %s. Score it with `har eval --config %s`.", out / "model.ckpt", out / "config.yaml")
+
+
+def _claim(out: Path, config: dict[str, Any], fingerprint: str) -> None:
+    """Record the run's config, unless the folder holds the checkpoints of another run."""
+    essence = merge(config, dict.fromkeys(INCIDENTAL))
+    weights = [part.get("weights") for part in config["model"]["network"].get("encoders", {}).values() if part]
+    mark = f"# {digest(essence, fingerprint, [file_digest(Path(path)) for path in weights if path])}\n"
+    path = out / "config.yaml"
+    if any(out.glob("*.ckpt")) and not (path.exists() and path.read_text(encoding="utf-8").startswith(mark)):
+        raise HarError(f"{out} holds a run with other settings, data or weights. Choose another --out, or delete it.")
+    write_text(path, mark + yaml.safe_dump(config, sort_keys=False))
+
+
+def evaluate(words: Sequence[str]) -> dict[str, float]:
+    """Score a checkpoint on the fold's test data or, with no fold, on all of the store that it has not learned from."""
+    cli = _Cli("eval", words)
+    data, out = cli.config_init.data, cli.config.out
+    path = cli.config.checkpoint or out / "model.ckpt"
+    model = Checkpoint.load(path, [*cli.config.allow, *cli.config_init.model.types])
+    store, classes = data.store, model.card.schema.classes
+    check_fits(model.card.schema, store.schema, path, store.path)
+    if not set(classes) & set(store.schema.classes):
+        raise HarError(
+            f"{path} knows {listing(classes, 6)}, and {store.path} has none of them. Use `map` in the manifest."
+        )
+    pieces = _unseen(model, data)
+    for piece in pieces:
+        check_input(model.card.network["encoders"], store[piece.recording])
+    found = list(predictions(model, data.cache.excerpts(model.network, pieces)))
+    restated = (in_classes(prediction, classes, store.schema.classes) for prediction in found)
+    counts = pooled(tally(one, store[one.recording], store.schema, cli.config_init.scoring) for one in restated)
+    scores = metrics(counts, store.schema)
+    write_csv(out / "scores.csv", ("metric", "value"), scores.items())
+    write_segments(out / "segments.csv", ((one.recording, one.segments(classes)) for one in found))
+    return scores
+
+
+def _unseen(model: Checkpoint, data: WindowData) -> Sequence[Piece]:
+    seen = seen_by(model.card, data.store)
+    if data.fold is not None:
+        if seen:
+            guard(data.store, Split(tuple(seen), test=data.split.test))
+        return data.split.test
+    pieces = clear_of(data.store, whole(data.store), seen)
+    if not pieces:
+        raise HarError(f"This model has learned from all of {data.store.path}. Score it on another --data.store.")
+    if seen and model.card.provenance["data"] == data.store.fingerprint:
+        log.warning("No --data.fold was held out, so these are scores on the run's validation data.")
+    return pieces
