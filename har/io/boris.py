@@ -81,7 +81,7 @@ def export_events(table: Table) -> Observations:
     starts = column_seconds(table, table.find("Start") or table.column("Time")).tolist()
     stops = column_seconds(table, stop).tolist() if (stop := table.find("Stop")) else [math.nan] * len(starts)
     subjects, modifiers = column("Subject", default=NO_SUBJECT), column("Modifiers", "Modifier #1", "Modifier 1")
-    observations = defaultdict(list)
+    observations: Observations = defaultdict(list)
     for name, start, end, subject, behavior, kind, modifier in zip(
         names, starts, stops, subjects, behaviors, kinds, modifiers, strict=True
     ):
@@ -188,7 +188,7 @@ def write_project(
 
 
 def _observation(segments: Sequence[Segment], date: str, video: Path | None) -> dict[str, Any]:
-    events = []
+    events: list[list[Any]] = []
     for segment in in_order(segments):
         # BORIS counts milliseconds, and tells a start from a stop by time alone, so two may not coincide.
         start, end = round(segment.start, 3), round(segment.end, 3)

@@ -160,10 +160,12 @@ def _frames(path: Path, parameters: Parameters, first: int, last: int, start: in
     padding = BLOCK // frame_bytes
     if longer:
         frames = max(longer)
+    elif held > frames and last == MOST:
+        if _count(parameters, "ROTATION:USED"):
+            raise HarError(f"{path} has rotations and over {MOST:,} frames but no count of them. Export it in parts.")
+        frames = held - _blank_frames(path, start + (held - padding) * frame_bytes, padding, frame_bytes)
     elif held > frames and (held - frames) & MOST <= padding:
         frames = held - ((held - frames) & MOST)
-    elif held > frames and last == MOST and "ROTATION:DATA_START" not in parameters:
-        frames = held - _blank_frames(path, start + (held - padding) * frame_bytes, padding, frame_bytes)
     if held < frames:
         raise HarError(
             f"{path} is cut short: its header says {frames:,} frames but it holds {held:,}. Export or copy it again."

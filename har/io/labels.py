@@ -22,8 +22,25 @@ STARTS = tuple(f"{word}{ending}" for word in ("start", "begin", "onset", "from")
 STARTS += ("tstart", "timestart", "framestart", "firstframe")
 ENDS = tuple(f"{word}{ending}" for word in ("end", "stop", "offset", "to", "finish") for ending in _ENDINGS)
 ENDS += ("tend", "timeend", "frameend")
-LABELS = ("label", "labels", "class", "classlabel", "activity", "action", "behavior", "behaviour", "gesture")
-LABELS += ("operation", "annotation", "activityname", "activitylabel", "activityid", "classid", "labelid", "target")
+LABELS = (
+    "label",
+    "labels",
+    "class",
+    "classlabel",
+    "activity",
+    "action",
+    "behavior",
+    "behaviour",
+    "gesture",
+    "operation",
+    "annotation",
+    "activityname",
+    "activitylabel",
+    "activityid",
+    "classid",
+    "labelid",
+    "target",
+)
 
 
 def is_segment_table(table: Table) -> bool:

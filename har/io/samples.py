@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from har.errors import HarError
+from har.errors import HarError, listing
 from har.io import limits, timing
 from har.io.cells import BLANKS, is_number
 from har.io.channels import INERTIAL, name_channels
@@ -18,12 +18,39 @@ from har.io.units import split_unit, to_si
 from har.recording import Kind, Stream
 
 # In order of preference: a clock that other files can share comes before time since the start.
-TIMES = ("unixtime", "epoch", "epoc", "attr_time", "timestamp", "time", "datetime", "SampleTimeFine", "t", "ts")
-TIMES += ("seconds_elapsed", "elapsed", "seconds", "sec", "millis", "ms", "date")
+TIMES = (
+    "unixtime",
+    "epoch",
+    "epoc",
+    "attr_time",
+    "timestamp",
+    "time",
+    "datetime",
+    "SampleTimeFine",
+    "t",
+    "ts",
+    "seconds_elapsed",
+    "elapsed",
+    "seconds",
+    "sec",
+    "millis",
+    "ms",
+    "date",
+)
 COUNTERS = ("frame", "sample", "id", "index", "idx", "PacketCounter", "counter", "Unnamed: 0")
 # These say who or what is recorded, not how it moves. As channels they would give the answer away.
-IDENTITIES = ("subject", "subjectid", "user", "userid", "participant", "person", "recording", "session", "trial")
-IDENTITIES += ("status",)
+IDENTITIES = (
+    "subject",
+    "subjectid",
+    "user",
+    "userid",
+    "participant",
+    "person",
+    "recording",
+    "session",
+    "trial",
+    "status",
+)
 
 
 def read_samples(table: Table) -> Contents:
@@ -40,6 +67,7 @@ def read_samples(table: Table) -> Contents:
     frame = frame.drop([channel.heading for channel in channels])
     rows, times, rate = _clock(table, frame, time, len(values), len(channels))
     text = {name: as_text(frame[name])[rows] for name in frame.columns if name != time}
+    _refuse_mixed_sensors(table, text if channels else {})
     units = to_si(values, [channel.unit for channel in channels])
     kind: Kind = "imu" if any(c.sensor in INERTIAL for c in channels) else "signal" if channels else "events"
     stream = Stream(values[rows], tuple(channel.name for channel in channels), units, rate, kind, times)
@@ -48,6 +76,16 @@ def read_samples(table: Table) -> Contents:
         text[label] = tidy_labels(text[label])
         segments = segments_from_frames(text[label], 1.0 if np.isnan(rate) else rate, times)
     return Contents("table", {kind: _with_total_acceleration(stream)}, segments, text=text)
+
+
+def _refuse_mixed_sensors(table: Table, text: dict[str, np.ndarray]) -> None:
+    """Some loggers take turns between sensors in the same columns, which would pass for one noisy signal."""
+    name = table.find("sensor", "sensor type", "sensor name", "device")
+    if name in text and len(sensors := set(text[name]) - {""}) > 1:
+        raise HarError(
+            f"{table.path} has rows from several sensors in the same columns: {listing(sorted(sensors))}. "
+            "Save each sensor as a file of its own."
+        )
 
 
 def _with_mannheim_header(table: Table) -> Table:
@@ -176,11 +214,12 @@ def _evident_tick(table: Table, name: str, numbers: np.ndarray, events: bool) ->
         return tick
     if fitting := [tick for tick in (1, 1e-3, 1e-6, 1e-9) if rate and 0.1 < step * tick * rate < 10]:
         return fitting[0]
-    if not step >= 1 or events:
+    # Steps far under a millisecond are more likely a spreadsheet's days than seconds.
+    if 5e-5 < step < 1 or np.isnan(step) or events:
         return 1.0
     raise HarError(
         f"{table.path}: column {name!r} steps by {step:g} and does not state its unit. "
-        "Set `time_unit` to s, ms, us, ns or frames."
+        "Set `time_unit` to s, ms, us, ns or frames, or write date-times as text."
     )
 
 

@@ -36,7 +36,7 @@ def describe_observations(path: Path, observations: Mapping[str, Sequence[Any]],
     from har.io.boris import pair_events
     from har.io.labels import labelled
 
-    entries, everything = [], []
+    entries, everything = list[Summary](), list[Segment]()
     for name, events in observations.items():
         try:
             contents = labelled("boris", pair_events(path, name, events, subject))
@@ -52,14 +52,14 @@ def describe_observations(path: Path, observations: Mapping[str, Sequence[Any]],
 
 def describe_recordings(recordings: Iterable[Recording], name: str, simulated: bool) -> Summary:
     """A data set, one recording at a time. A stream's frames and gaps are over all recordings."""
-    entries, segments = [], list[Segment]()
+    entries, segments = list[Summary](), list[Segment]()
     streams: dict[str, list[Summary]] = {}
     for recording in recordings:
         described = [_describe_stream(key, stream) for key, stream in recording.streams.items()]
         for stream in described:
             streams.setdefault(stream["name"], []).append(stream)
         segments += recording.segments
-        entry = {"id": recording.id, "subject": recording.subject, "minutes": recording.duration / 60}
+        entry: Summary = {"id": recording.id, "subject": recording.subject, "minutes": recording.duration / 60}
         entries.append(entry | {"segments": len(recording.segments), "gaps": max(s["gaps"] for s in described)})
     subjects: dict[str, Summary] = {}
     for entry in entries:

@@ -56,12 +56,11 @@ def _panels(name: str, stream: Stream) -> list[Panel]:
         sample = np.ma.masked_invalid(stream.values[:][:: max(1, stream.frames // SPANS)])
         spread = sample.std(axis=0).filled(0) * sample.count(axis=0)
         vectors = dict(sorted(vectors.items(), key=lambda item: -spread[item[1]].sum()))
-    named = {channel.rpartition(".")[0]: [] for channel in stream.channels} | vectors
-    groups: dict[str, list[int]] = {vector: [] for vector in (*vectors, *named)}
+    groups: dict[str, list[int]] = {vector: [] for vector in vectors}
     for column, channel in enumerate(stream.channels):
         vector = channel.rpartition(".")[0]
         if stream.units[column] == stream.units[vectors.get(vector, [column])[0]]:
-            groups[vector].append(column)
+            groups.setdefault(vector, []).append(column)
     return [
         (f"{name}: {vector}" if vector else name, stream, columns[:MOST_LINES]) for vector, columns in groups.items()
     ]

@@ -58,6 +58,7 @@ def test_events_count_from_the_first_frame_of_a_cropped_trial(read):
     "count",
     [
         {},
+        {"ROTATION_USED": [0], "ROTATION_DATA_START": [2208]},
         {"last": 70001 - 65536},
         {"POINT_LONG_FRAMES": [70001.0]},
         {"TRIAL_ACTUAL_START_FIELD": [1, 0], "TRIAL_ACTUAL_END_FIELD": [70001 - 65536, 1]},

@@ -115,6 +115,16 @@ def test_broken_clocks_are_refused(stream, times, message):
         stream(timed("time", times))
 
 
+def test_a_spreadsheets_days_are_not_taken_for_seconds(stream):
+    with pytest.raises(HarError, match="does not state its unit"):
+        stream(timed("time", (45356.5, 45356.500001, 45356.500002)))
+
+
+def test_sensors_that_share_columns_are_refused(stream):
+    with pytest.raises(HarError, match="several sensors in the same columns: acc, gyro"):
+        stream("time,sensor,x,y,z\n0.1,acc,0,0,9.8\n0.1,gyro,0,0,0\n0.2,acc,0,0,9.8\n")
+
+
 def test_a_label_column_gives_segments(read):
     assert read(WATCH).segments == [Segment(0, 0.12, "walk"), Segment(0.12, pytest.approx(0.2), "pick up")]
 
