@@ -1,8 +1,8 @@
 # CAARL: LARa's body and label files, plus the markers of the person and of 12 objects.
 # The published layout was not available when this was written. If your files differ, copy this file and correct it.
-terms: "CAARL (Niemann et al., 2021): see its Zenodo record for the licence."
+terms: "CAARL: see the licence that comes with the data."
 source: >-
-  Download CAARL (Context-Aware Activity Recognition in Logistics) from Zenodo, unpack it, and give that folder as
+  Download CAARL (Context-Aware Activity Recognition in Logistics), unpack it, and give that folder as
   --root. If its files are named otherwise, copy configs/datasets/caarl.yaml and correct the patterns.
 recording: "{scenario}_{subject}_{take}_{annotation}"
 run: "{scenario}_{subject}_{take}"

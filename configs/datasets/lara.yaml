@@ -1,5 +1,5 @@
 # LARa's optical mocap: 22 body segments at 200 Hz, 8 classes and 19 attributes.
-terms: "LARa (Niemann et al., Sensors 2020): see Zenodo record 3862782 for its licence."
+terms: "LARa: see Zenodo record 3862782 for its licence."
 source: >-
   Download the optical mocap (OMoCap) archive of LARa from https://zenodo.org/records/3862782, unpack it, and give
   that folder as --root.

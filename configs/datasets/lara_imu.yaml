@@ -1,5 +1,5 @@
 # LARa's five inertial sensors (arms, legs and neck) at 100 Hz, with the classes and attributes of its mocap.
-terms: "LARa (Niemann et al., Sensors 2020): see Zenodo record 3862782 for its licence."
+terms: "LARa: see Zenodo record 3862782 for its licence."
 source: >-
   Download the IMU archive of LARa from https://zenodo.org/records/3862782, unpack it, and give that folder as --root.
 recording: "{scenario}_{subject}_{take}"

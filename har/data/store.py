@@ -110,7 +110,7 @@ def write_store(
     `origin` and `attributes` are read last, so they may be filled in while the recordings are read.
     """
     infos: dict[str, StreamInfo] = {}
-    entries = []
+    entries: list[dict[str, Any]] = []
     with atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
         for number, (recording, fingerprint) in enumerate(recordings):
             _join_infos(infos, recording)

@@ -43,6 +43,8 @@ def read_labels(manifest: Manifest, entry: Entry, sources: Sources, duration: fl
             segments.append(Segment(0.0, duration, entry.tags[spec.tag]))
         elif path:
             contents, clock = _read(spec, number, path, entry, sources)
+            if not contents.segments and not contents.marks:
+                log.warning("%s holds no labels for recording %s.", path, entry.id)
             segments += _within(contents.segments, clock, duration, path, spec)
             attributes = attributes or contents.attributes
             if number == 0 and isinstance(manifest.cuts, Cuts):

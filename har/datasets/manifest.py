@@ -62,10 +62,10 @@ class ClockSpec(Settings):
 
     by: Literal["stamps", "start", "motion"] | None = None
     offset: Seconds | None = None
-    drift: float = Field(0.0, ge=-MOST_DRIFT, le=MOST_DRIFT)
-    marks: list[tuple[Seconds, Seconds]] = Field([], max_length=2)
+    drift: float = Field(default=0.0, ge=-MOST_DRIFT, le=MOST_DRIFT)
+    marks: list[tuple[Seconds, Seconds]] = Field(default=[], max_length=2)
     mark: str | None = None
-    files: Patterns = Field([])
+    files: Patterns = Field(default=[])
     stream: str | None = None
 
     @model_validator(mode="before")
@@ -88,8 +88,8 @@ class ClockSpec(Settings):
 class FileSpec(Settings):
     """Where files are, and what they may leave unsaid."""
 
-    files: Patterns = Field([])
-    column: str | None = Field(None, validation_alias=AliasChoices("column", "label"))
+    files: Patterns = Field(default=[])
+    column: str | None = Field(default=None, validation_alias=AliasChoices("column", "label"))
     start: str | None = None
     end: str | None = None
     time: Literal[False] | str | None = None
@@ -112,21 +112,21 @@ class FileSpec(Settings):
 class Source(FileSpec):
     """A file of samples or events. A part of a joined stream takes what it does not say from the stream."""
 
-    columns: Names = Field([])
-    units: Annotated[dict[str, Annotated[str, AfterValidator(_unit)]], BeforeValidator(_as_globs)] = Field({})
+    columns: Names = Field(default=[])
+    units: Annotated[dict[str, Annotated[str, AfterValidator(_unit)]], BeforeValidator(_as_globs)] = Field(default={})
 
 
 class StreamSpec(Source):
     kind: Literal["body", "objects", "imu", "signal", "events", "features", "video"]
-    join: dict[str, Source] = Field({})
-    rename: dict[str, str] = Field({})
-    markers: Names = Field([])
-    channels: Names = Field([])
-    exclude: Names = Field([])
+    join: dict[str, Source] = Field(default={})
+    rename: dict[str, str] = Field(default={})
+    markers: Names = Field(default=[])
+    channels: Names = Field(default=[])
+    exclude: Names = Field(default=[])
     allow_missing: bool = False
-    angles: Names = Field([])
+    angles: Names = Field(default=[])
     rate: Rate | None = None
-    max_gap: float = Field(0.1, ge=0, le=60)
+    max_gap: float = Field(default=0.1, ge=0, le=60)
     up: Annotated[Literal["x", "y", "z"], BeforeValidator(lambda axis: str(axis).lower())] = "z"
     check: bool = True
     clock: ClockSpec = Field(default_factory=lambda: ClockSpec(by="stamps"))
@@ -175,7 +175,7 @@ class LabelSpec(FileSpec):
     """Labels in a file, or one label for the whole recording in a `tag` of its path."""
 
     tag: str | None = None
-    attributes: Names = Field([])
+    attributes: Names = Field(default=[])
     subject: str | None = None
     observation: str | None = None
     adapter: Literal["box_lifting"] | None = None
@@ -204,15 +204,15 @@ class Manifest(Settings):
     recording: str = ""
     subject: str = ""
     run: str = ""
-    skip: Patterns = Field([])
+    skip: Patterns = Field(default=[])
     streams: dict[str, StreamSpec] = Field(min_length=1)
-    labels: Annotated[list[LabelSpec], BeforeValidator(_as_list)] = Field([])
-    classes: Names = Field([])
-    map: dict[Name, Name] = Field({})
+    labels: Annotated[list[LabelSpec], BeforeValidator(_as_list)] = Field(default=[])
+    classes: Names = Field(default=[])
+    map: dict[Name, Name] = Field(default={})
     background: Name | None = None
-    ignore: Names = Field([])
-    attributes: dict[str, Names] = Field({})
-    cuts: Cuts | list[Seconds] = Field([])
+    ignore: Names = Field(default=[])
+    attributes: dict[str, Names] = Field(default={})
+    cuts: Cuts | list[Seconds] = Field(default=[])
     _path: Path = PrivateAttr(Path())
 
     @property

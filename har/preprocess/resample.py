@@ -19,7 +19,31 @@ KAISER_BETA = 3.4
 # A stamp within this fraction of a step of a grid point is on it. That absorbs rounding in the files' own times.
 SNAP = 1e-3
 BLOCK_VALUES = 1 << 17
-USUAL_RATES = (10, 12.5, 15, 20, 24, 25, 30, 32, 100 / 3, 40, 50, 60, 64, 100, 120, 128, 200, 240, 250, 400, 500, 1000)
+USUAL_RATES = (
+    10,
+    12.5,
+    15,
+    20,
+    24,
+    25,
+    30,
+    32,
+    100 / 3,
+    40,
+    50,
+    60,
+    62.5,
+    64,
+    100,
+    120,
+    128,
+    200,
+    240,
+    250,
+    400,
+    500,
+    1000,
+)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def test_mocap_with_objects_in_millimetres_and_y_up(har, tmp_path):
 
 def test_what_cannot_be_guessed_is_asked_for(har, tmp_path):
     write_table(tmp_path / "a.csv", {f"acc_{axis}": range(100) for axis in "xyz"})
-    assert "file_rate" in har("init", tmp_path).out
+    assert "states no sample rate" in har("init", tmp_path).out
+    assert "# file_rate" in (tmp_path / "manifest.yaml").read_text()
     assert "no labels were found" in (tmp_path / "manifest.yaml").read_text()
 
 

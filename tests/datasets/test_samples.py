@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.recorded import c3d_bytes
 from tests.recordings import EPOCH, PERSON, prepared, refused, wave, write_mocap, write_table, write_watch
 
 IMU = {"kind": "imu", "files": "{recording}.csv"}
@@ -144,3 +145,20 @@ def test_events_become_channels(har, tmp_path):
     streams = prepared(har, tmp_path, streams={"imu": IMU, "events": events, "steps": steps})["a"].streams
     on = {c: np.flatnonzero(s.select([c]).values[:]).tolist() for s in list(streams.values())[1:] for c in s.channels}
     assert on == {"prints": [], "scans": [2, 3, 13, 14], "pack": [5, 6, 7, 8, 9], "pick": [2, 3, 4]}
+
+
+def test_angles_and_quaternions_keep_values_that_were_recorded(har, tmp_path):
+    flips = np.where(np.arange(500) % 7 < 3, 1.0, -1.0)
+    names = ["quat_w", "quat_x", "quat_y", "quat_z", "yaw", "crank", "level"]
+    write_table(tmp_path / "a.csv", {"time": np.arange(500) / 100} | dict.fromkeys(names, flips))
+    imu = prepared(har, tmp_path, streams={"imu": IMU | {"rate": 30, "angles": "crank"}})["a"].streams["imu"]
+    assert [name for name in imu.channels if (np.abs(imu.select([name]).values[:]) != 1).any()] == ["level"]
+
+
+def test_a_file_that_states_its_up_axis_is_turned_once(har, tmp_path):
+    points = np.tile([(x + 1, z, -y) for x, y, z in PERSON.values()], (20, 1, 1)) * 1000
+    (tmp_path / "a.c3d").write_bytes(c3d_bytes(points, POINT_Y_SCREEN=["+Y"]))
+    (tmp_path / "b.c3d").write_bytes(c3d_bytes(points))
+    store = prepared(har, tmp_path, streams={"body": {"kind": "body", "files": "{recording}.c3d", "up": "y"}})
+    for recording in store.recordings.values():
+        np.testing.assert_allclose(recording.streams["body"].values[:1][0, :3], (1, 0, 1.7), atol=1e-6)
