@@ -126,7 +126,8 @@ def read_tensors(path: Path) -> dict[str, Any]:
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
     except pickle.UnpicklingError:
         raise HarError(
-            f"{path} is refused: it is not a checkpoint, or it holds pickled code besides weights. Nothing in it was run."
+            f"{path} is refused: it is not a checkpoint, or it holds pickled code besides weights. "
+            "Nothing in it was run."
         ) from None
     except Exception as error:  # A damaged pickle can fail in almost any way.
         raise HarError(f"{path} is cut short or is not a checkpoint ({type(error).__name__}).") from None
