@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from har.cli.options import add_overrides, add_tracking, names, numbers, overrides
+from har.cli.options import add_jobs, add_overrides, add_tracking, names, numbers, overrides
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,14 +16,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--backbone", type=Path, metavar="CKPT", help="pretrained weights, instead of pretraining per fold"
     )
+    add_jobs(parser)
     add_overrides(parser)
     add_tracking(parser)
 
 
 def run(args: Namespace) -> None:
     from har.studies.compare import compare
+    from har.studies.launch import Placement
     from har.studies.study import load_study
 
     changes = overrides(args) | ({"backbone": str(args.backbone.resolve())} if args.backbone else {})
     study = load_study(args.study, changes)
-    print(compare(study, args.root, args.out, args.models, args.seeds, args.validate))
+    print(compare(study, args.root, args.out, args.models, args.seeds, args.validate, Placement(args.jobs)))

@@ -34,6 +34,17 @@ def add_overrides(parser: ArgumentParser) -> None:
     parser.add_argument("--set", type=_assignment, action="append", default=[], metavar="KEY=VALUE", help=described)
 
 
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError("give a whole number from 1")
+    return int(text)
+
+
+def add_jobs(parser: ArgumentParser) -> None:
+    described = "processes to run at once; 1 stays in this one (default: one per GPU, or else per core)"
+    parser.add_argument("--jobs", type=positive, metavar="N", help=described)
+
+
 def add_tracking(parser: ArgumentParser) -> None:
     parser.add_argument("--wandb", choices=("offline", "online", "disabled"), help="W&B's mode (default: offline)")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from har.errors import HarError, listing
-from har.studies.launch import launch
+from har.studies.launch import Placement, launch
 from har.studies.page import publish, scores_table
 from har.studies.plan import Job, Plan
 from har.studies.results import gather, write_results
@@ -27,6 +27,7 @@ def compare(
     models: Sequence[str] | None = None,
     seeds: Sequence[int] | None = None,
     validate: bool = False,
+    placement: Placement = Placement(),  # noqa: B008
 ) -> str:
     """Run `study` into `out`, and return the table of scores as text."""
     for model in models or study.models:
@@ -44,7 +45,7 @@ def compare(
         ]
         _set_aside(plan, [job for job in jobs if job.stale])
         plan.save()
-        failures = launch([job for job in jobs if not job.done])
+        failures = launch(jobs, placement)
         results = gather(plan)
         write_results(plan, results)
         publish(plan, results, failures)
