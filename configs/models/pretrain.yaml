@@ -5,7 +5,7 @@ model:
     step: 0.1
     window: 1.0
     encoders:
-      body: {type: temporal_cnn, filters: 8, hidden: 128, dropout: 0.2}
+      body: {type: temporal_cnn, window: 1.8, rate: 20, filters: 8, hidden: 96, dropout: 0.1}
     head: {type: attribute_rule}
   recipe: {lr: 0.002, class_loss: 0, attribute_loss: 1}
 data:

@@ -17,6 +17,8 @@ from har.models.window_linear import window_linear
 from har.recording import Schema, StreamInfo
 
 CONVOLUTIONS = 4
+TILE_VALUES = 1 << 21
+SHORTEST_TILE = 256
 
 
 class TemporalCNN(Encoder):
@@ -27,6 +29,8 @@ class TemporalCNN(Encoder):
         channels: The channels of that stream, in the order that the weights expect; by default all.
         window: Seconds that it sees per step; by default the grid's window. A longer one is centred on the step.
         ahead: For a longer window, how many of its seconds follow the step.
+        rate: Thin the input to no less than this many hertz, which makes the network far smaller.
+        thin: Input samples per frame, instead of `rate`.
         scaling: `standard` centres positions and standardises. `lara` is the published mocap networks' input, and
             `deviations`, two standard deviations either side of the mean as 0 to 1, the published IMU networks'.
         centre: The marker that `standard` subtracts; by default the mean of all.
@@ -45,6 +49,8 @@ class TemporalCNN(Encoder):
         channels: Sequence[str] | None = None,
         window: float | None = None,
         ahead: float | None = None,
+        rate: float | None = None,
+        thin: int | None = None,
         filters: int = 64,
         kernel: int = 5,
         hidden: int = 256,
@@ -62,6 +68,8 @@ class TemporalCNN(Encoder):
         info = schema.stream(self.streams[0])
         self.channels = list(channels or info.channels)
         self.scaling = _LaraScaling(info) if scaling == "lara" else _DataScaling(info, self.channels, centre, scaling)
+        self.thin = thin or _thinning(grid.hop(info.rate), info.rate / (rate or info.rate))
+        self.wraps = "rad" in info.units
         self._place(grid, info.rate, window or grid.window, ahead, CONVOLUTIONS * (kernel - 1))
         self.columns = [list(columns) for columns in towers or []]
         widths = [len(columns) for columns in self.columns] or [self.scaling.width]
@@ -77,17 +85,19 @@ class TemporalCNN(Encoder):
         self.features = {"outputs": self.labels, "embedding": units, "both": self.labels + units}[provides]
 
     def _place(self, grid: Grid, rate: float, window: float, ahead: float | None, lost: int) -> None:
-        self.hop, self.size, self.grid_size = grid.hop(rate), round(window * rate), grid.size(rate)
+        self.window, self.lost, self.grid_size = window, lost, grid.size(rate)
+        self.hop, self.size = grid.hop(rate) // self.thin, round(window * rate) // self.thin  # In thinned frames.
+        if grid.hop(rate) % self.thin:
+            raise HarError(f"This temporal CNN needs a step that is a multiple of {self.thin / rate:g} s.")
         if self.size <= lost:
             raise HarError(
-                f"The temporal CNN needs at least {lost + 1} frames, and {window:g} s at {rate:g} Hz has {self.size}. "
-                f"Use a window of {(lost + 1) / rate:g} s or more."
+                f"The temporal CNN needs at least {lost + 1} frames, and {window:g} s at {rate / self.thin:g} Hz has "
+                f"{self.size}. Use a window of {(lost + 1) * self.thin / rate:g} s or more."
             )
-        extra = self.size - self.grid_size
+        extra = self.size * self.thin - self.grid_size
         self.after = extra // 2 if ahead is None else min(round(ahead * rate), max(extra, 0))
         self.before = extra - self.after
-        self.look_back, self.look_ahead = (max(0, ceil(frames / self.hop)) for frames in (self.before, self.after))
-        self.window, self.lost = window, lost
+        self.look_back, self.look_ahead = (max(0, ceil(n / grid.hop(rate))) for n in (self.before, self.after))
 
     def initialise(self) -> None:
         for weight in (tower.get_parameter("weight") for tower in self.towers):
@@ -96,15 +106,20 @@ class TemporalCNN(Encoder):
 
     def fixed_settings(self) -> dict[str, object]:
         """Defaults that came from the data, which must stay as they are when these weights meet other data."""
-        source = {"stream": self.streams[0], "channels": self.channels, "window": self.window}
+        source = {"stream": self.streams[0], "channels": self.channels, "window": self.window, "thin": self.thin}
         return {**source, "predicts": self.predicts, "labels": self.labels}
 
-    def outputs(self, inputs: Inputs) -> dict[str, Tensor]:
-        scaled = self.scaling(*inputs[self.streams[0]])
-        steps = (scaled.shape[1] - self.grid_size) // self.hop + 1
+    def _frames(self, inputs: Inputs) -> tuple[Tensor, int]:
+        """Scaled input, from the first window's start to a whole number of hops after the convolutions; and steps."""
+        scaled, thin = self.scaling(*inputs[self.streams[0]]), self.thin
+        steps = (scaled.shape[1] - self.grid_size) // (self.hop * thin) + 1
         needed = (steps - 1 + ceil((self.size - self.lost) / self.hop)) * self.hop + self.lost
-        scaled = F.pad(scaled, (0, 0, self.before, max(self.after, 0) + self.hop), value=self.scaling.unknown)
-        scaled = scaled.narrow(1, 0, needed)
+        scaled = F.pad(scaled, (0, 0, self.before, max(self.after, 0) + self.hop * thin), value=self.scaling.unknown)
+        groups = scaled.narrow(1, 0, needed * thin).reshape(scaled.shape[0], needed, thin, scaled.shape[2])
+        return (groups[:, :, thin // 2] if self.wraps or thin == 1 else groups.mean(2)), steps
+
+    def outputs(self, inputs: Inputs) -> dict[str, Tensor]:
+        scaled, steps = self._frames(inputs)
         parts = [scaled[..., columns] for columns in self.columns] or [scaled]
         hidden = torch.cat([tower(part, self.hop, steps) for tower, part in zip(self.towers, parts, strict=True)], -1)
         embedding = F.relu(self.fc4(self.dropout(hidden)))
@@ -117,27 +132,49 @@ class TemporalCNN(Encoder):
         return self.outputs(inputs)["features"]
 
 
+def _thinning(hop: int, most: float) -> int:
+    return max(factor for factor in range(1, hop + 1) if hop % factor == 0 and factor <= max(1, most + 1e-6))
+
+
 class _Tower(nn.Module):
     """The convolutions and `fc3`, whose weight is kept as (time, channel and filter, units) to suit `window_linear`."""
 
     def __init__(self, width: int, planes: int, size: int, filters: int, kernel: int, hidden: int) -> None:
         super().__init__()
-        self.planes = planes
+        self.planes, self.lost = planes, CONVOLUTIONS * (kernel - 1)
         inputs = [planes] + [filters] * (CONVOLUTIONS - 1)
         self.convolutions = nn.ModuleList(nn.Conv2d(count, filters, (kernel, 1)) for count in inputs)
         for convolution in self.convolutions:
             nn.init.kaiming_normal_(convolution.get_parameter("weight"), nonlinearity="relu")
         self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        frames, columns = size - CONVOLUTIONS * (kernel - 1), width // planes * filters
+        frames, columns = size - self.lost, width // planes * filters
         self.weight = nn.Parameter(torch.empty(frames, columns, hidden))
         self.bias = nn.Parameter(torch.zeros(hidden))
 
     def forward(self, frames: Tensor, hop: int, steps: int) -> Tensor:
         """(batch, time, channels) to (batch, steps, units)."""
+        whole = torch.is_grad_enabled() or torch.compiler.is_compiling() or frames.device.type != "cpu"
+        maps = self._convolve(frames) if whole else self._convolve_in_tiles(frames)
+        return F.relu(window_linear(maps, self.weight, hop, steps) + self.bias)
+
+    def _convolve(self, frames: Tensor) -> Tensor:
         maps = frames.unflatten(2, (-1, self.planes)).permute(0, 3, 1, 2)  # (batch, planes, time, columns)
         for convolution in self.convolutions:
             maps = convolution(maps).relu_()
-        return F.relu(window_linear(maps.permute(0, 2, 3, 1).flatten(2), self.weight, hop, steps) + self.bias)
+        return maps.permute(0, 2, 3, 1).flatten(2)
+
+    def _convolve_in_tiles(self, frames: Tensor) -> Tensor:
+        """The same, a stretch of time at once, so that the four layers' maps stay in the processor's cache."""
+        batch, length, width = len(frames), frames.shape[1] - self.lost, self.weight.shape[1]
+        tile = max(SHORTEST_TILE, TILE_VALUES // (batch * width))
+        first = self._convolve(frames[:, : tile + self.lost])
+        if length <= tile:
+            return first
+        maps = first.new_empty(batch, length, width)
+        maps[:, :tile] = first
+        for start in range(tile, length, tile):
+            maps[:, start : start + tile] = self._convolve(frames[:, start : start + tile + self.lost])
+        return maps
 
 
 class _LaraScaling(nn.Module):

@@ -1,0 +1,151 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from har.cli import main
+from har.models.checkpoint import Checkpoint
+from har.studies.plan import Plan
+from har.studies.study import load_study
+from har.studies.training import prepared
+from har.training.fit import Session, fit
+from har.training.held_out import seen_by
+from tests.browser import render
+from tests.stores import CLASSES, QUICK, clip_store, recording, tiny_store, tiny_study, write
+
+MODELS = ["frozen", "frozen_no_context", "end_to_end", "sequence"]
+ONE_FOLD = {"by": "subject", "test": [["p0"]]}
+
+
+def scores(out, metric="macro_f1"):
+    with (out / "results.csv").open() as file:
+        rows = csv.DictReader(file)
+        return {r["model"]: float(r["value"]) for r in rows if r["fold"] == "pooled" and r["metric"] == metric}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    common = QUICK | {"data.batching.per_epoch": 25}
+    store = tiny_store(folder / "s.h5", 6)
+    study = tiny_study(folder / "s.yaml", store, MODELS, folds={"test": [["p0", "p1"]]}, common=common)
+    assert main(["compare", str(study), "--out", str(folder / "out")]) == 0
+    return folder / "out"
+
+
+def test_models_learn_and_context_tells_what_the_body_cannot(out):
+    found = scores(out)
+    assert min(found["frozen"], found["end_to_end"], found["sequence"]) > 0.85
+    assert found["frozen_no_context"] < 0.75
+
+
+def test_held_out_segments_cover_the_test_recordings(out):
+    with (out / "sequence/seed-0/segments.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["recording", "start", "end", "label", "confidence"]
+    assert {row["recording"] for row in rows} == {"r0", "r1"}
+    assert sum(float(row["end"]) - float(row["start"]) for row in rows) == pytest.approx(60)
+
+
+def test_the_page_shows_the_scores_and_where_the_backbone_came_from(out):
+    text = (out / "report.html").read_text()
+    assert f"{scores(out)['end_to_end']:.3f}" in text
+    assert "Simulated data" in text and "not LARa" in text
+    page = render(out / "report.html")
+    assert len(page["figures"]) >= 5 and not page["links"] and page["overflow"] <= 0
+
+
+def test_a_frozen_backbone_does_not_move_and_has_no_dropout(out, tmp_path):
+    plan = Plan.load(out)
+    ready = prepared(plan, plan.study.config("frozen"), 0, plan.splits[0])
+    backbone = ready.task.network.train().encoder("body")
+    before = {name: tensor.clone() for name, tensor in backbone.state_dict().items()}
+    assert not any(module.training for module in backbone.modules())
+    head = ready.task.network.head.hidden[0].weight.clone()
+    fit(ready.task, ready.data, Session(tmp_path, {"max_epochs": 1}))
+    torch.testing.assert_close(backbone.state_dict(), before, atol=0, rtol=0)
+    assert not torch.equal(ready.task.network.head.hidden[0].weight, head)
+    tuned = Checkpoint.load(out / "end_to_end/seed-0/fold-0/model.ckpt").network.encoder("body")
+    assert not torch.equal(tuned.fc4.weight, before["fc4.weight"])
+
+
+def test_the_head_learns_from_backbones_that_have_not_seen_its_people(out):
+    plan = Plan.load(out)
+    data = prepared(plan, plan.study.config("frozen"), 0, plan.splits[0]).data
+    for piece in data.split.train:
+        source = Checkpoint.load(plan.out / data.cache.stand_ins[piece].spec.encoders["body"].weights)
+        seen = {one.recording for one in seen_by(source.card, plan.store)}
+        assert seen and not seen & {piece.recording, "r0", "r1"}
+
+
+def test_refit_learns_from_everything_and_carries_the_scores(har, out, tmp_path):
+    har("refit", out, "--model", "sequence", "--out", tmp_path / "m.ckpt")
+    card, store = Checkpoint.load(tmp_path / "m.ckpt").card, Plan.load(out).store
+    assert sum(piece.end - piece.start for piece in seen_by(card, store)) == pytest.approx(180)
+    assert card.scores["macro_f1"] == pytest.approx(scores(out)["sequence"])
+    assert "only: " in har("refit", out, "--model", "forest", "--out", tmp_path / "x.ckpt", status=1).err
+
+
+def test_a_backbone_that_saw_the_test_fold_is_refused(har, out, tmp_path):
+    backbone = next((out / "backbones").glob("*/model.ckpt"))
+    study = tiny_study(tmp_path / "s.yaml", out.parent / "s.h5", ["frozen"], folds={"test": [["p2", "p3", "p4"]]})
+    assert "test data" in har("compare", study, "--out", tmp_path / "o", "--backbone", backbone, status=1).err
+
+
+def test_clips_are_labelled_whole(har, tmp_path):
+    common = QUICK | {"data.batching.per_epoch": 25}
+    study = tiny_study(tmp_path / "s.yaml", clip_store(tmp_path / "s.h5"), ["sequence"], folds=ONE_FOLD, common=common)
+    har("compare", study, "--out", tmp_path / "o")
+    assert scores(tmp_path / "o", "accuracy") == {"sequence": 1.0}
+    assert len((tmp_path / "o/sequence/seed-0/segments.csv").read_text().splitlines()) == 1 + 6
+
+
+def relabelled(one, seed):
+    random = np.random.default_rng(seed)
+    return replace(one, segments=[replace(s, label=CLASSES[random.integers(3)]) for s in one.segments])
+
+
+def run_on(har, folder, recordings, models, folds, **changes):
+    folder.mkdir()
+    study = tiny_study(folder / "s.yaml", write(folder / "s.h5", recordings), models, folds=folds, **changes)
+    har("compare", study, "--out", folder / "o")
+    return folder / "o"
+
+
+def test_a_test_folds_labels_change_none_of_its_predictions(har, tmp_path):
+    made, models = [recording(f"r{n}", f"p{n}", n) for n in range(3)], ["sequence", "frozen"]
+    one = run_on(har, tmp_path / "one", made, models, ONE_FOLD)
+    other = run_on(har, tmp_path / "other", [relabelled(made[0], 0), *made[1:]], models, ONE_FOLD)
+    for model in models:
+        assert (one / model / "seed-0/segments.csv").read_text() == (other / model / "seed-0/segments.csv").read_text()
+        assert scores(one)[model] != scores(other)[model]
+
+
+def test_with_training_labels_shuffled_between_blocks_scores_fall_to_chance(har, tmp_path):
+    made = [recording(f"r{n}", f"p{n}", n, 240.0) for n in range(4)]
+    shuffled = [made[0], *(relabelled(one, seed) for seed, one in enumerate(made[1:]))]
+    assert scores(run_on(har, tmp_path / "true", made, ["sequence"], ONE_FOLD))["sequence"] > 0.85
+    assert scores(run_on(har, tmp_path / "shuffled", shuffled, ["sequence"], ONE_FOLD))["sequence"] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--models", "frozn"], "Did you mean 'frozen'"),
+        (["--set", "common.model.recipe.rate=1"], "model.recipe.rate: unknown key"),
+        (["--set", "scoring.positive=grab"], "Unknown positive class"),
+        (["--set", "data=nowhere.h5"], "no store"),
+    ],
+)
+def test_mistakes_get_a_short_message(har, out, tmp_path, words, message):
+    assert message in har("compare", out.parent / "s.yaml", "--out", tmp_path, *words, status=1).err
+
+
+def test_an_ablation_is_its_model_with_less():
+    study = load_study("uw_iom")
+    full, less = (study.config(name).model_dump() for name in ("frozen", "frozen_no_context"))
+    assert less["model"]["network"].pop("without") == ["objects", "events"]
+    assert full["model"]["network"].pop("without") == []
+    assert full == less
