@@ -22,6 +22,11 @@ BUILT_IN = {
     "direct": "har.models.heads.DirectHead",
     "attribute_rule": "har.models.heads.AttributeRule",
     "dilated": "har.models.sequence.DilatedHead",
+    "qda": "har.models.shallow.QDA",
+    "svm": "har.models.shallow.SVM",
+    "mlp": "har.models.shallow.MLP",
+    "forest": "har.models.shallow_trees.Forest",
+    "xgboost": "har.models.shallow_trees.XGBoost",
 }
 # An encoder is left out of a network whose data has none of the kinds of stream that it reads.
 READS: dict[str, tuple[Kind, ...]] = {
@@ -39,7 +44,7 @@ def build(base: type[T], name: str, given: tuple[Any, ...], settings: Mapping[st
     kind = _find(name, allow)
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise HarError(f"{name} is not a subclass of {base.__module__}.{base.__name__}.")
-    hints = get_type_hints(kind.__init__)
+    hints = get_type_hints(kind.__init__, include_extras=True)
     fields: dict[str, Any] = {
         key: (hints.get(key, Any), ... if parameter.default is Parameter.empty else parameter.default)
         for key, parameter in list(signature(kind).parameters.items())[len(given) :]

@@ -1,0 +1,5 @@
+# Quadratic discriminant analysis on statistics of each window.
+base: forest
+model:
+  network:
+    head: {type: qda}
