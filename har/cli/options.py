@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import Any
 
 
@@ -17,7 +18,13 @@ def numbers(text: str) -> list[int]:
     return list(dict.fromkeys(map(int, names(text))))
 
 
-def _assignment(text: str) -> tuple[str, Any]:
+def seconds(text: str) -> float:
+    if not 0 <= float(text) <= 3600:
+        raise ArgumentTypeError("give seconds from 0 to 3600")
+    return float(text)
+
+
+def assignment(text: str) -> tuple[str, Any]:
     import yaml
 
     key, equals, value = text.partition("=")
@@ -31,7 +38,7 @@ def _assignment(text: str) -> tuple[str, Any]:
 
 def add_overrides(parser: ArgumentParser) -> None:
     described = "change a setting of the study, as in common.trainer.max_epochs=5; may be repeated"
-    parser.add_argument("--set", type=_assignment, action="append", default=[], metavar="KEY=VALUE", help=described)
+    parser.add_argument("--set", type=assignment, action="append", default=[], metavar="KEY=VALUE", help=described)
 
 
 def positive(text: str) -> int:
@@ -43,6 +50,8 @@ def positive(text: str) -> int:
 def add_jobs(parser: ArgumentParser) -> None:
     described = "processes to run at once; 1 stays in this one (default: one per GPU, or else per core)"
     parser.add_argument("--jobs", type=positive, metavar="N", help=described)
+    described = "the folder for the outputs of frozen encoders, which runs may share (default: OUT/cache)"
+    parser.add_argument("--cache", type=Path, metavar="DIR", help=described)
 
 
 def add_tracking(parser: ArgumentParser) -> None:
@@ -52,6 +61,20 @@ def add_tracking(parser: ArgumentParser) -> None:
 def add_allow(parser: ArgumentParser) -> None:
     described = "let the checkpoint build this class of yours; may be repeated"
     parser.add_argument("--allow", action="append", default=[], metavar="CLASS", help=described)
+
+
+def add_hop(parser: ArgumentParser) -> None:
+    described = "seconds between outputs, for the checkpoint of a model that classifies windows (default: as trained)"
+    parser.add_argument("--hop", type=seconds, metavar="S", help=described)
+
+
+def add_model(parser: ArgumentParser) -> None:
+    """The arguments of commands that run a trained model."""
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a bundle's folder, or a checkpoint")
+    parser.add_argument("--root", type=Path, metavar="DIR", help="the folder of a manifest's files")
+    parser.add_argument("--attributes", action="store_true", help="label by attributes instead of classes")
+    add_hop(parser)
+    add_allow(parser)
 
 
 def overrides(args: Namespace) -> dict[str, Any]:

@@ -108,11 +108,18 @@ def read_recordings(
         reading: A model's blocks from `Origin.reading`. Only those streams are given, with its channels and rates.
         labels: Whether to read the labels too.
     """
+    return (recording for _, recording in read_entries(manifest, root, reading, labels))
+
+
+def read_entries(
+    manifest: Manifest, root: Path | None, reading: Mapping[str, Any] | None, labels: bool
+) -> Iterator[tuple[Entry, Recording]]:
+    """As `read_recordings`, with the files that each recording came from."""
     reader = Reader(manifest) if reading is None else _for_model(manifest, parse_reading(reading))
     for entry in find_entries(reader.manifest, root or manifest.folder, labels):
         recording = reader.read(entry, labels)
         kept = {name: stream for name, stream in recording.streams.items() if reading is None or name in reading}
-        yield replace(recording, streams=kept)
+        yield entry, replace(recording, streams=kept)
 
 
 def _for_model(manifest: Manifest, model: Mapping[str, Reading]) -> Reader:

@@ -40,6 +40,11 @@ class Encoder(nn.Module):
         return {"features": self(inputs)}
 
 
+def exporting() -> bool:
+    """Whether the network is being traced, so that nothing may depend on its input's values or sizes."""
+    return torch.jit.is_tracing() or torch.compiler.is_compiling()
+
+
 def window_mean(values: Tensor, grid: Grid, rate: float) -> Tensor:
     """(batch, time, channels) to (batch, steps, channels)."""
     return F.avg_pool1d(values.transpose(1, 2), grid.size(rate), grid.hop(rate)).transpose(1, 2)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from har.errors import HarError, listing, unknown
-from har.features.contract import Encoder, Inputs, windows
+from har.features.contract import Encoder, Inputs, exporting, windows
 from har.grid import Grid
 from har.recording import Schema, StreamInfo
 
@@ -116,7 +116,7 @@ class _Device(nn.Module):
             # A sample counts only if all axes of its sensor are known.
             known = ((~mask[..., self.columns]).float() @ self.together == 0).float().transpose(1, 2)
             values = values.detach()[..., self.columns].float().transpose(1, 2) * known
-            if torch.compiler.is_compiling() or values.device.type != "cpu":
+            if exporting() or values.device.type != "cpu":
                 return self._features(values, known)
             steps = (values.shape[2] - self.size) // self.grid.hop(self.rate) + 1
             block = max(8, BLOCK // (len(values) * len(self.columns) * self.size))
@@ -127,7 +127,7 @@ class _Device(nn.Module):
     def _features(self, values: Tensor, known: Tensor) -> Tensor:
         """(batch, axes, time) to (batch, steps, features)."""
         values, known = (
-            windows(part.flatten(0, 1), self.grid, self.rate).unflatten(0, (-1, len(self.columns)))
+            windows(part.flatten(0, 1), self.grid, self.rate).reshape(*part.shape[:2], -1, self.size)
             for part in (values, known)
         )
         found = self._statistics(values, known)
@@ -172,7 +172,7 @@ class _Device(nn.Module):
 def _quantiles(values: Tensor, known: Tensor, count: Tensor) -> Tensor:
     """Minimum, quartiles of type R-5 and maximum of the known values, along the last axis."""
     values = values + (1 - known) * 1e30
-    if torch.compiler.is_compiling() or values.device.type != "cpu":
+    if exporting() or values.device.type != "cpu":
         ordered = values.sort().values
     else:
         ordered = torch.from_numpy(np.sort(values.numpy()))  # Vectorised, and many times faster than torch's.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from har.evaluation.prediction import Prediction, decide, edges_of
+from har.grid import Grid
 from har.models.card import Card
 from har.models.lara_bounds import check_bounds
 from har.models.running import Engine, Excerpt, run
@@ -35,7 +36,11 @@ def conclude(card: Card, excerpt: Excerpt, heads: dict[str, np.ndarray]) -> Pred
         heads["classes"] = np.tile(pooled / pooled.sum(), (len(present), 1))
         present = np.ones_like(present)
     labels = decide(heads["classes"], present, card.decoder, card.causal)
-    times = excerpt.origin + card.grid.margin + edges_of(labels, heads["classes"], card.causal) * card.grid.step
-    rate = excerpt.recording.rate
-    edges = np.r_[excerpt.start, np.floor(times[1:-1] * rate + 0.501) / rate, excerpt.end]
+    steps = edges_of(labels, heads["classes"], card.causal)[1:-1]
+    edges = np.r_[excerpt.start, edge_times(card.grid, excerpt.origin, steps, excerpt.recording.rate), excerpt.end]
     return Prediction(excerpt.recording.id, card.grid, excerpt.first, heads, labels, edges)
+
+
+def edge_times(grid: Grid, origin: float, steps: np.ndarray, rate: float) -> np.ndarray:
+    """Seconds of edges that lie `steps` after the step at `origin` seconds, on the nearest frames at `rate`."""
+    return np.floor((origin + grid.margin + steps * grid.step) * rate + 0.501) / rate

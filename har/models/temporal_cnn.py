@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from har.errors import HarError
 from har.features.context import Centre
-from har.features.contract import Encoder, Inputs, Standardise
+from har.features.contract import Encoder, Inputs, Standardise, exporting
 from har.grid import Grid
 from har.models import lara_bounds
 from har.models.window_linear import window_linear
@@ -153,12 +153,12 @@ class _Tower(nn.Module):
 
     def forward(self, frames: Tensor, hop: int, steps: int) -> Tensor:
         """(batch, time, channels) to (batch, steps, units)."""
-        whole = torch.is_grad_enabled() or torch.compiler.is_compiling() or frames.device.type != "cpu"
+        whole = torch.is_grad_enabled() or exporting() or frames.device.type != "cpu"
         maps = self._convolve(frames) if whole else self._convolve_in_tiles(frames)
         return F.relu(window_linear(maps, self.weight, hop, steps) + self.bias)
 
     def _convolve(self, frames: Tensor) -> Tensor:
-        maps = frames.unflatten(2, (-1, self.planes)).permute(0, 3, 1, 2)  # (batch, planes, time, columns)
+        maps = frames.reshape(*frames.shape[:2], -1, self.planes).permute(0, 3, 1, 2)  # (batch, planes, time, columns)
         for convolution in self.convolutions:
             maps = convolution(maps).relu_()
         return maps.permute(0, 2, 3, 1).flatten(2)

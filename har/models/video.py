@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from har.errors import HarError, unknown
-from har.features.contract import Encoder, Inputs, window_mean
+from har.features.contract import Encoder, Inputs, exporting, window_mean
 from har.grid import Grid
 from har.recording import Schema
 
@@ -57,7 +57,7 @@ class VideoFrames(Encoder):
     def forward(self, inputs: Inputs) -> Tensor:
         frames, mask = inputs[self.streams[0]]
         pictures, known = self.network.pictures(frames, mask), mask.flatten()
-        if torch.compiler.is_compiling():
+        if exporting():
             rows = self.network(pictures) * known[:, None]
         else:
             # Padding is left out: it would cost time and skew batch normalisation.
@@ -118,7 +118,7 @@ class _Small(nn.Module):
         """
         planes = frames.flatten(0, 1).permute(0, 3, 1, 2)
         planes = F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes
-        green = planes[:, 1].unflatten(0, (-1, frames.shape[1]))
+        green = planes[:, 1].reshape(*frames.shape[:2], *planes.shape[2:])
         before = (torch.arange(frames.shape[1], device=frames.device) - 1).clamp(min=0)
         change = (green - green[:, before]) * (4 * mask[:, before, :, None])
         maps = self.colour(planes) + self.change(change.flatten(0, 1)[:, None])

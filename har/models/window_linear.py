@@ -21,9 +21,11 @@ def window_linear(frames: Tensor, weight: Tensor, hop: int, steps: int) -> Tenso
 
 
 def _shifted_products(blocks: Tensor, weight: Tensor, batch: int, steps: int) -> Tensor:
+    # Slices at plain numbers become constants of an ONNX graph, where `split` would copy the weights on every run.
+    size = int(blocks.shape[1])
+    parts = [weight[first : first + size] for first in range(0, len(weight), size)]
     products = [
-        blocks.narrow(0, offset * batch, steps * batch)[:, : len(part)] @ part
-        for offset, part in enumerate(weight.split(blocks.shape[1]))
+        blocks.narrow(0, offset * batch, steps * batch)[:, : len(part)] @ part for offset, part in enumerate(parts)
     ]
     return torch.stack(products).sum(0)
 
