@@ -53,11 +53,13 @@ class Model:
         excerpt = Excerpt(recording, self.card.schema, self.card.grid, 0.0, recording.duration)
         return Result(self.card, predict(self.card, self.heads, excerpt), recording.rate)
 
-    def stream(self, wait: float = 0.0, timeout: float = 1.0, attributes: bool = False) -> "Live":
+    def stream(
+        self, wait: float = 0.0, timeout: float = 1.0, attributes: bool = False, start: float | None = None
+    ) -> "Live":
         """Open a live stream. See `Live`."""
         from har.deploy.live import Live
 
-        return Live(self.card, self.heads, wait, timeout, attributes)
+        return Live(self.card, self.heads, wait, timeout, attributes, start)
 
     def heads(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The engine's answer. A network of attributes alone gets one nameless class, which shows where data is."""

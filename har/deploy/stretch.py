@@ -1,0 +1,133 @@
+"""An unbroken stretch of a live stream: when each step is due, and labelling it."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from har.datasets import plausible
+from har.datasets.channels import POSITIONS
+from har.deploy.activities import Activities, Event
+from har.deploy.feeds import EventFeed, Feed, Sensor, open_feed
+from har.errors import HarError
+from har.models.card import Card
+from har.models.predicting import check_input
+from har.models.running import Engine
+from har.recording import Recording, Stream
+
+log = logging.getLogger(__name__)
+
+CHECKED_AFTER = 3.0  # Seconds of a sensor's samples.
+RATE_RATIO = 1.4
+
+
+class Stretch:
+    """Times inside count from `zero`, at which step 0 begins. Those given and returned are on the samples' clock."""
+
+    def __init__(
+        self,
+        card: Card,
+        engine: Engine,
+        sensors: Mapping[str, Sensor],
+        activities: Activities,
+        zero: float,
+        wait: float,
+        timeout: float,
+    ) -> None:
+        self.card, self.engine, self.activities = card, engine, activities
+        self.zero, self.wait, self.timeout = zero, wait, timeout
+        steps = card.look_back + 1 + card.look_ahead
+        self.feeds = {name: open_feed(one, card.grid.samples(steps, one.info.rate)) for name, one in sensors.items()}
+        self.now, self.step = 0.0, 0
+        self.latest: Mapping[str, np.ndarray] = {}
+        # Per sensor, the time of its first sample and how many have had its first channel.
+        self._counts: dict[str, tuple[float, int]] = {}
+        self._checked: set[str] = set()
+
+    @property
+    def clock(self) -> float:
+        return self.zero + self.now
+
+    def newest(self, stream: str) -> float:
+        return self.zero + (self.feeds[stream].newest if stream else self.now)
+
+    def change(self, sensor: Sensor) -> None:
+        """A sensor may join late, or describe itself again when it reconnects."""
+        self.feeds[sensor.name].sensor = sensor
+
+    def add(self, time: float, stream: str, row: np.ndarray | None) -> str:
+        """Take a sample, or say why not. Without a row, only time passes."""
+        time -= self.zero
+        self.now = max(self.now, time)
+        if row is None:
+            return ""
+        reason = self.feeds[stream].add(time, row)
+        if stream not in self._checked and not reason and row.ndim == 1 and not np.isnan(row[0]):
+            first, count = self._counts.get(stream, (time, 0))
+            self._counts[stream] = first, count + 1
+        return reason
+
+    def advance(self) -> list[Event]:
+        """Label the steps for which all has come that will."""
+        events = [event for feed in self.feeds.values() if (event := self._watch(feed))]
+        while all(map(self._is_due, self.feeds.values())):
+            events += self._label(self.step + self.card.look_ahead)
+        return [self._dated(event) for event in events]
+
+    def finish(self) -> list[Event]:
+        """Label the remaining steps as those at the end of a file."""
+        rates = ((feed.sensor.resampler, feed.newest) for feed in self.feeds.values())
+        duration = max(self.now, *(resampler.frames(newest) / resampler.rate for resampler, newest in rates))
+        steps, events = self.card.grid.steps(duration), []
+        while self.step < steps:
+            events += self._label(min(self.step + self.card.look_ahead, steps - 1))
+        return [self._dated(event) for event in events + self.activities.end(duration)]
+
+    def _watch(self, feed: Feed) -> Event | None:
+        silent = self.now - feed.newest > self.timeout + 1 / feed.sensor.resampler.source_rate
+        if silent == feed.lost or isinstance(feed, EventFeed):
+            return None
+        feed.lost = silent
+        return Event("lost" if silent else "back", feed.newest, feed.sensor.name, 1.0, 0.0)
+
+    def _is_due(self, feed: Feed) -> bool:
+        rate = feed.sensor.info.rate
+        last = (self.card.grid.samples(self.step + self.card.look_ahead + 1, rate) - 1) / rate
+        known = self.now if feed.lost or isinstance(feed, EventFeed) else feed.newest
+        return known + feed.snap >= last + feed.reach + self.wait
+
+    def _label(self, last: int) -> list[Event]:
+        """The next step, from its look-back up to step `last`."""
+        grid, first = self.card.grid, max(0, self.step - self.card.look_back)
+        inputs = {}
+        for name, feed in self.feeds.items():
+            rate = feed.sensor.info.rate
+            inputs[name] = feed.latest(grid.samples(last + 1, rate), grid.samples(last + 1 - first, rate))[None]
+            if name in self._counts and feed.newest > self._counts[name][0] + CHECKED_AFTER:
+                self._check(feed)
+        self.latest = {name: head[0, self.step - first] for name, head in self.engine(inputs).items()}
+        self.step += 1
+        return self.activities.advance(self.step - 1, self.latest)
+
+    def _dated(self, event: Event) -> Event:
+        return replace(event, time=self.zero + event.time, delay=max(0.0, self.now - event.time))
+
+    def _check(self, feed: Feed) -> None:
+        """Warn once if a sensor's first seconds do not look like what it is said to send."""
+        name, info, expected = feed.sensor.name, feed.sensor.info, feed.sensor.resampler.source_rate
+        first, count = self._counts.pop(name)
+        self._checked.add(name)
+        rate = count / (feed.newest - first)
+        if not isinstance(feed, EventFeed) and not 1 / RATE_RATIO < rate / expected < RATE_RATIO:
+            log.warning("%r sends %.3g samples a second, not %g. Describe its `rate`.", name, rate, expected)
+        stream = Stream(feed.ring, info.channels, info.units, info.rate, info.kind)
+        try:
+            if info.kind in POSITIONS:
+                plausible.check_positions(stream, Path(name), info.kind == "body")
+            plausible.check_inertial(stream, Path(name))
+            check_input(self.card.network["encoders"], Recording(name, "", {name: stream}, info.rate))
+        except HarError as error:
+            cause = str(error).partition(". ")[0]
+            log.warning("%s. Its labels will be wrong until you describe its `units` or `up`.", cause)
