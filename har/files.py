@@ -24,6 +24,12 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def clear_partials(folder: Path, stem: str = "*") -> None:
+    """Delete what killed processes left of their `atomic` writes. Hold the lock that such writers would hold."""
+    for partial in folder.glob(f".{stem}.[0-9]*.partial*"):
+        partial.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from har.cli.options import add_jobs, add_overrides, add_tracking, names, numbers, overrides
+from har.cli.options import add_jobs, add_overrides, add_tracking, assignment, names, numbers, overrides
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,15 +17,21 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--backbone", type=Path, metavar="CKPT", help="pretrained weights, instead of pretraining per fold"
     )
     add_jobs(parser)
+    described = "run the jobs as a Slurm array: minutes, gpus, cpus, memory_gb, or options of sbatch such as partition"
+    parser.add_argument("--slurm", type=assignment, nargs="*", metavar="KEY=VALUE", help=described)
     add_overrides(parser)
     add_tracking(parser)
 
 
 def run(args: Namespace) -> None:
+    from har.settings import check
     from har.studies.compare import compare
     from har.studies.launch import Placement
+    from har.studies.slurm import Slurm
     from har.studies.study import load_study
 
     changes = overrides(args) | ({"backbone": str(args.backbone.resolve())} if args.backbone else {})
     study = load_study(args.study, changes)
-    print(compare(study, args.root, args.out, args.models, args.seeds, args.validate, Placement(args.jobs)))
+    slurm = None if args.slurm is None else check(Slurm, dict(args.slurm), "--slurm")
+    placement = Placement(args.jobs, slurm, args.cache)
+    print(compare(study, args.root, args.out, args.models, args.seeds, args.validate, placement))

@@ -15,7 +15,7 @@ from har import __version__
 from har.data.folds import Piece
 from har.data.store import Store
 from har.features.contract import Inputs
-from har.files import atomic, digest
+from har.files import atomic, clear_partials, digest
 from har.models.checkpoint import weights_digest
 from har.models.engine import best_device, torch_engine
 from har.models.network import Network, cached
@@ -54,6 +54,7 @@ class FeatureCache:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not path.exists():
+                    clear_partials(folder, path.stem)
                     _compute(network, name, excerpt, rows)
         return rows
 

@@ -1,6 +1,6 @@
 """What each window of a set of excerpts should be labelled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from har.models.running import Excerpt
 from har.recording import UNLABELLED, Schema, frame_at
 
 _APART = 1 << 40  # Frames between the excerpts on the one axis that holds all their segments.
+_STEPS_AT_ONCE = 1 << 13
 
 
 class Targets:
@@ -71,9 +72,15 @@ class Targets:
         frames = first * self.grid.hop(self.rate) + np.arange(count)
         return {name: found[0] for name, found in self.at(np.array([place]), frames[None], attributes).items()}
 
-    def sequences(self) -> list[np.ndarray]:
+    def shares(self, place: int) -> np.ndarray:
+        """The `classes` of a whole excerpt, worked out a stretch at a time, since frames far outnumber steps."""
+        steps = self.excerpts[place].steps
+        firsts = range(0, steps, _STEPS_AT_ONCE)
+        return np.concatenate([self.of(place, i, min(_STEPS_AT_ONCE, steps - i))["classes"] for i in firsts])
+
+    def sequences(self) -> Iterator[np.ndarray]:
         """Each excerpt's class number per step."""
-        return [hard_labels(self.of(place)["classes"]) for place in range(len(self.excerpts))]
+        return (hard_labels(self.shares(place)) for place in range(len(self.excerpts)))
 
     def seconds(self) -> np.ndarray:
         """(classes,) labelled time."""

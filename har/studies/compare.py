@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from har.errors import HarError, listing
-from har.studies.launch import Placement, launch
+from har.files import clear_partials
+from har.studies.launch import Placement, launch, rehearse
 from har.studies.page import publish, scores_table
 from har.studies.plan import Job, Plan
 from har.studies.results import gather, write_results
 from har.studies.study import Study
+from har.training.locks import claimed
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +32,16 @@ def compare(
     """Run `study` into `out`, and return the table of scores as text."""
     for model in models or study.models:
         study.config(model)
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise HarError(f"Another `har compare` is at work in {out}. Wait for it, or choose another --out.") from None
-    with lock:
-        plan = Plan.prepared(study, root, out, validate)
+    with claimed(out):
+        plan = Plan.prepared(study, root, out, validate, placement.cache)
         study.scoring.positive_in(plan.store.schema)
         jobs = [
             job for seed in seeds or study.seeds for name in models or study.models for job in plan.jobs(name, seed)
         ]
+        for name in dict.fromkeys(job.model for job in jobs if not job.done):
+            rehearse(plan, name)
+        for folder in {plan.out, plan.out / "tables", *(job.folder.parent for job in jobs)}:
+            clear_partials(folder)
         _set_aside(plan, [job for job in jobs if job.stale])
         plan.save()
         failures = launch(jobs, placement)
@@ -70,6 +69,9 @@ def _set_aside(plan: Plan, stale: Sequence[Job]) -> None:
     )
     if not stale and not changed:
         return
+    for job in stale:
+        with claimed(job.folder):  # A task on a cluster may still be at it.
+            pass
     attic = plan.out / "superseded" / datetime.now().strftime("%Y-%m-%d_%H-%M-%S.%f")
     attic.mkdir(parents=True)
     for name in SUMMARIES:

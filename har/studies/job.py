@@ -1,28 +1,55 @@
 """Running one job: train, predict the held-out data, and record it all."""
 
 import time
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from har.data.store import Store
+from har.errors import HarError
 from har.evaluation.prediction import Prediction
 from har.evaluation.scores import Scoring, Tally, metrics, pooled, tally
-from har.files import atomic, write_json
+from har.files import atomic, clear_partials, write_json, write_text
 from har.grid import Grid
 from har.report import plots
 from har.studies.plan import VERSION, Job
 from har.studies.training import train
-from har.training.fit import Session
+from har.training.fit import Session, Watch
 from har.training.inference import predictions
 from har.training.tracking import Run
 
 TIMELINES = 4
 
 
-def run_job(job: Job) -> None:
-    """Run or resume `job`. Its `job.json` gains `seconds` last of all, which marks it as done."""
+def attempt(job: Job, watch: Watch | None = None) -> str:
+    """Why `job` failed, or nothing. An OSError, such as a full disk, would fail the next job too, and is raised."""
+    (job.folder / "error.txt").unlink(missing_ok=True)
+    try:
+        run_job(job, watch)
+    except HarError as error:
+        return str(error)
+    except OSError:
+        raise
+    except Exception as error:
+        write_text(job.folder / "error.txt", traceback.format_exc())
+        return f"{type(error).__name__}: {error} (see {job.folder / 'error.txt'})"
+    return ""
+
+
+def run_job(job: Job, watch: Watch | None = None) -> None:
+    """Run or resume `job`, unless a process that was at it has finished it. `watch` is given each epoch's metrics."""
+    with job.lock:
+        if job.stale:
+            raise HarError(f"{job.folder} holds a run with other settings. Run the command again to set it aside.")
+        if not job.done:
+            clear_partials(job.folder)
+            _run(job, watch)
+
+
+def _run(job: Job, watch: Watch | None) -> None:
+    """`job.json` gains `seconds` last of all, which marks the job as done."""
     plan, study = job.plan, job.plan.study
     record = {"version": VERSION, "key": job.key, "study": study.name, "name": job.model, "seed": job.seed}
     record |= {"fold": job.fold, "validate": plan.validate, "store": plan.store.fingerprint, **job.config.model_dump()}
@@ -30,7 +57,8 @@ def run_job(job: Job) -> None:
     details = {"group": f"{study.name}/{job.model}", "job_type": "fold", "tags": [study.name, job.model]}
     with Run(study.wandb).open(plan.out, job.name, record, **details) as run:
         began = time.perf_counter()
-        model, data = train(plan, job.config, job.seed, job.split, Session(job.folder, run=run, title=job.name))
+        session = Session(job.folder, run=run, title=job.name, watch=watch)
+        model, data = train(plan, job.config, job.seed, job.split, session)
         seconds = time.perf_counter() - began
         model.save(job.folder / "model.ckpt")
         found = list(predictions(model, data.excerpts(job.split.test)))
@@ -54,7 +82,7 @@ def _log_scores(run: Run, found: Sequence[Prediction], store: Store, scoring: Sc
     columns = ("precision", "recall", "f1")
     rows = [[name, *(scores[f"{c}/{name}"] for c in columns)] for name in classes if f"f1/{name}" in scores]
     run.table("classes", ("class", *columns), rows)
-    run.figure("confusion", lambda: plots.confusion(counts["confusion"][:, :-1], classes))
+    run.confusion(classes, counts["confusion"].tolist())
     if not store.schema.clips:
         run.figure("timeline", lambda: plots.timeline(timeline_rows(found[:TIMELINES], store), classes))
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from filelock import FileLock
+
 from har import __version__
 from har.data.folds import Split, splits
 from har.data.store import Store
@@ -27,16 +29,18 @@ BACKBONE = "backbone"
 class Plan:
     """Attributes:
     validate: Validation data is scored in place of each test fold.
+    cache: The folder for frozen encoders' outputs, if not `out/cache`. Studies may share one.
     """
 
     study: Study
     out: Path
     validate: bool = False
+    cache: Path | None = None
 
     @classmethod
-    def prepared(cls, study: Study, root: Path | None, out: Path, validate: bool = False) -> "Plan":
+    def prepared(cls, study: Study, root: Path | None, out: Path, validate: bool = False, cache: Path | None = None) -> "Plan":
         """The plan of `study`, with its store up to date."""
-        plan = cls(study, out.resolve(), validate)
+        plan = cls(study, out.resolve(), validate, cache and cache.resolve())
         if plan.store_path.is_relative_to(plan.out) and not study.data.endswith(".h5"):
             prepare(load_manifest(study.data, study.folder), root, plan.store_path)
         return plan
@@ -110,6 +114,12 @@ class Job:
     @property
     def folder(self) -> Path:
         return self.plan.out / self.name
+
+    @property
+    def lock(self) -> FileLock:
+        """Held by the process that runs it, which on a cluster may outlive the command that started it."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / ".lock")
 
     @property
     def split(self) -> Split:

@@ -11,6 +11,7 @@ from har.data.folds import Folds
 from har.errors import HarError, unknown
 from har.evaluation.scores import Scoring
 from har.settings import CONFIGS, Settings, check, find_config, merge, read_yaml
+from har.studies.papers.settings import Paper
 from har.training.config import ModelConfig, read_config
 from har.training.tracking import Tracking
 
@@ -21,7 +22,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "_video": {"model.network.streams": ["video", "features"]},
     "_causal": {"model.network.look_ahead": 0.5},
 }
-RESERVED = ("backbones", "cache", "refit", "superseded", "tables", "wandb")  # Folders beside the models' own.
+# Folders beside the models' own.
+RESERVED = ("backbones", "cache", "refit", "slurm", "superseded", "tables", "trials", "wandb")
 
 
 class Study(Settings):
@@ -31,6 +33,7 @@ class Study(Settings):
     common: Changes to all models.
     backbone: The checkpoint for encoders whose `weights` is `backbone`. By default one is pretrained in each fold.
     pretrain: Changes to the config of that pretraining.
+    paper: Also make the tables of one of the two papers.
     """
 
     name: str
@@ -44,6 +47,7 @@ class Study(Settings):
     backbone: str | None = None
     pretrain: dict[str, Any] = Field(default_factory=dict)
     wandb: Tracking = Tracking()
+    paper: Paper | None = None
 
     def config(self, model: str) -> ModelConfig:
         if not re.fullmatch(r"\w[\w+-]*", model) or model.lower() in RESERVED:

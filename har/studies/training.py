@@ -17,6 +17,7 @@ from har.studies.plan import Plan
 from har.training.config import ModelConfig, with_encoders
 from har.training.fit import Session, fit
 from har.training.held_out import seen_by
+from har.training.shallow import fit_shallow, is_shallow
 from har.training.task import Task
 from har.training.tracking import Run
 
@@ -36,6 +37,8 @@ class Prepared:
 def train(plan: Plan, config: ModelConfig, seed: int, split: Split, session: Session) -> tuple[Checkpoint, WindowData]:
     """The trained model, and the data module whose cache serves it."""
     ready = prepared(plan, config, seed, split)
+    if is_shallow(ready.task.network):
+        return fit_shallow(ready.task, ready.data), ready.data
     model = fit(ready.task, ready.data, replace(session, trainer=config.trainer))
     assert model is not None
     return model, ready.data
@@ -46,7 +49,7 @@ def prepared(plan: Plan, config: ModelConfig, seed: int, split: Split) -> Prepar
     torch.manual_seed(seed)
     task = Task(plan.store_path, config.model.network.model_dump(), config.model.recipe)
     _refuse_leak(task, plan, split)
-    data = WindowData(plan.store_path, cache=plan.out / "cache", **dict(config.data))
+    data = WindowData(plan.store_path, cache=plan.cache or plan.out / "cache", **dict(config.data))
     data.seed, data.split, data.cache.stand_ins = seed, split, stand_ins
     return Prepared(task, data)
 

@@ -58,7 +58,8 @@ def _room() -> float:
 
 
 @contextmanager
-def _limited(threads: int) -> Iterator[None]:
+def limited(threads: int) -> Iterator[None]:
+    """Keep torch, BLAS and OpenMP to `threads`."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
@@ -71,7 +72,7 @@ def _limited(threads: int) -> Iterator[None]:
 def spread(work: Work, count: int, crew: Crew, tick: Callable[[], object] = tuple) -> Iterator[tuple[int, str]]:
     """Do `work` for each number below `count`, yielding numbers and outcomes as they come. `tick` is called between."""
     if crew.processes == 1:
-        with _limited(crew.threads):
+        with limited(crew.threads):
             yield from ((number, work(number)) for number in range(count))
         return
     waiting, workers = deque(range(count)), [_Worker(work, crew, place) for place in range(crew.processes)]
@@ -149,7 +150,7 @@ def _serve(pipe: Connection, work: Work, threads: int, gpu: str | None) -> None:
     os.environ.update({"OMP_NUM_THREADS": str(threads)} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {}))
     sys.stderr = _NoTerminal(io.FileIO(2, "w", closefd=False), write_through=True)
     logging.getLogger("har").handlers = [logging.StreamHandler()]
-    with _limited(threads):
+    with limited(threads):
         while True:
             try:
                 pipe.send(work(pipe.recv()))

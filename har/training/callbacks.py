@@ -1,26 +1,54 @@
 """What Lightning needs beside its own callbacks for a run that survives being killed."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.callbacks import EarlyStopping, EMAWeightAveraging
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from torch import Tensor
 from tqdm import tqdm
 
 from har.files import write_csv
 from har.models.checkpoint import read_tensors, write_tensors
-from har.training.tracking import Run
+
+STATES = ("state_dict", "current_model_state")  # The second is there when the first holds averaged weights.
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
-    """Writes beside the target and renames, and loads nothing but tensors and plain data."""
+    """Writes beside the target and renames, and loads nothing but tensors and plain data.
+
+    Args:
+        fixed: Weights that never change, which are left out when saving and put back when loading.
+    """
+
+    def __init__(self, fixed: Mapping[str, Tensor]) -> None:
+        self.fixed = fixed
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        for state in checkpoint.keys() & STATES:
+            checkpoint[state] = {name: value for name, value in checkpoint[state].items() if name not in self.fixed}
         write_tensors(checkpoint, Path(path))
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return read_tensors(Path(path))
+        checkpoint = read_tensors(Path(path))
+        return checkpoint | {state: {**self.fixed, **checkpoint[state]} for state in checkpoint.keys() & STATES}
+
+
+class Averaging(EMAWeightAveraging):
+    """Copies the network once it is set up, when its buffers have their shapes, and keeps the copy on its device."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self._device = trainer.strategy.root_device
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._average_model is None:
+            super().setup(trainer, pl_module, "fit")
+
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        self.on_fit_start(trainer, pl_module)
+        super().on_load_checkpoint(trainer, pl_module, checkpoint)
 
 
 class StayStopped(EarlyStopping):
@@ -31,11 +59,17 @@ class StayStopped(EarlyStopping):
 
 
 class History(Callback):
-    """Each epoch's metrics, to `metrics.csv`, W&B and a progress bar."""
+    """Each epoch's metrics, to `metrics.csv`, a bar and `report`. On resuming, that gets the old ones too."""
 
-    def __init__(self, folder: Path, run: Run, title: str, epochs_before: int = 0) -> None:
-        self.folder, self.run, self.title, self.epochs_before = folder, run, title, epochs_before
+    def __init__(
+        self, folder: Path, report: Callable[[Mapping[str, float]], None], title: str, epochs_before: int = 0
+    ) -> None:
+        self.folder, self.report, self.title, self.epochs_before = folder, report, title, epochs_before
         self.rows: list[dict[str, float]] = []
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for row in self.rows:
+            self.report(row)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         hidden = None if trainer.is_global_zero else True
@@ -48,8 +82,9 @@ class History(Callback):
         self.bar.set_postfix(row, refresh=False)
         self.bar.update()
         if trainer.is_global_zero:
-            write_csv(self.folder / "metrics.csv", list(self.rows[0]), (list(row.values()) for row in self.rows))
-            self.run.log(self.rows[-1])
+            columns = list(dict.fromkeys(name for row in self.rows for name in row))
+            write_csv(self.folder / "metrics.csv", columns, ([row.get(name) for name in columns] for row in self.rows))
+        self.report(self.rows[-1])
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.bar.close()

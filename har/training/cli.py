@@ -1,7 +1,10 @@
 """`train.py` and `eval.py`: LightningCLI configs and dotted overrides."""
 
 import logging
+import re
+from argparse import ArgumentError
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +23,38 @@ from har.models.card import check_fits
 from har.models.checkpoint import Checkpoint
 from har.models.predicting import check_input
 from har.models.spec import NetworkSpec
-from har.settings import check, merge
+from har.settings import CONFIGS, check, merge
 from har.training.config import read_config
-from har.training.fit import TRAINER, Session, fit
+from har.training.fit import Session, fit
 from har.training.held_out import seen_by
 from har.training.inference import predictions
+from har.training.locks import claimed
 from har.training.recipe import Recipe
+from har.training.shallow import fit_shallow, is_shallow
 from har.training.task import Task
 from har.training.tracking import Run, Tracking
+from har.training.trainer import TRAINER, quietly
 
 log = logging.getLogger(__name__)
 
 NETWORK = "--model.network."
-# Settings that change how fast a run goes or where it is logged, and not what it learns.
-INCIDENTAL = ("wandb", "checkpoint", "allow", "out", "scoring", "data.workers", "data.memory", "data.cache")
+DESCRIPTION = (
+    "Each --config is a YAML file, a model in configs/models or a preset in configs/presets, laid over those before "
+    "it. Dotted options go on top, as in: --config sequence --config gpu --data.store store.h5 --data.fold 0."
+)
+MARK = "# har train "
+# Settings that say where things are, how fast a run goes or where it is logged, and not what it learns.
+INCIDENTAL: tuple[str, ...] = (
+    "wandb",
+    "checkpoint",
+    "allow",
+    "out",
+    "scoring",
+    "data.store",
+    "data.workers",
+    "data.memory",
+)
+INCIDENTAL += ("data.cache", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.strategy")
 
 
 class _Described(LightningModule):
@@ -60,7 +81,7 @@ class _Cli(LightningCLI):
             save_config_callback=None,
             trainer_defaults=TRAINER,
             seed_everything_default=0,
-            parser_kwargs={"prog": f"har {command}"},
+            parser_kwargs={"prog": f"har {command}", "description": DESCRIPTION, "exit_on_error": False},
             args=list(_resolved(words)),
             run=False,
             auto_configure_optimizers=False,
@@ -76,56 +97,93 @@ class _Cli(LightningCLI):
         parser.add_argument("--wandb", type=Tracking, help="where the run is logged")
 
     def instantiate_classes(self) -> None:
+        for name, part in check(NetworkSpec, self.config.model.network or {}, "model.network").encoders.items():
+            if part.weights == "backbone" and self.model_class is Task:
+                raise HarError(
+                    f"Give this model a backbone: {NETWORK}encoders.{name}.weights CKPT. One comes from "
+                    "`har train --config pretrain` or `har import-lara`; `har compare` makes its own."
+                )
         self.config_init = self.parser.instantiate_classes(self.config)
+
+
+def _parsed(command: str, words: Sequence[str]) -> _Cli:
+    try:
+        with quietly():
+            return _Cli(command, words)
+    except (ArgumentError, yaml.YAMLError) as error:
+        raise HarError(f"{_plain(str(error))} See `har {command} --help`.") from None
+
+
+def _plain(message: str) -> str:
+    """The parser's message on one line, without the parts that are meant for programmers."""
+    if "data.store" in message and "NoneType" in message:
+        return "Give --data.store, a file from `har prepare`."
+    if "required: model.network" in message:
+        return "Give --config, such as `--config sequence`."
+    noise = r"Parser key|\d+ validation errors? for \S+|\[type=.*\]|For further information visit \S+"
+    return " ".join(re.sub(noise, "", message).split()).rstrip(".") + "."
 
 
 def _resolved(words: Sequence[str]) -> Iterator[str]:
     """The arguments with configs read: a config may be a shipped name or have a `base`, and merges at any depth."""
-    config, rest, queue = dict[str, Any](), [], iter(words)
+    config, network, rest, queue = dict[str, Any](), dict[str, Any](), [], iter(words)
     for word in queue:
         option, equals, value = word.partition("=")
         if option in ("-c", "--config"):
-            config = merge(config, read_config(value if equals else next(queue, "")))
+            name = value if equals else next(queue, "")
+            preset = CONFIGS / "presets" / f"{name}.yaml"
+            config = merge(config, read_config(preset if preset.is_file() else name))
         elif option.startswith(NETWORK):
-            config = merge(config, {option[2:]: yaml.safe_load(value if equals else next(queue, ""))})
+            network[option[2:]] = yaml.safe_load(value if equals else next(queue, ""))
         else:
             rest.append(word)
-    yield from ("--config", yaml.safe_dump(config, sort_keys=False)) if config else ()
+    yield from ("--config", yaml.safe_dump(merge(config, network), sort_keys=False)) if config or network else ()
     yield from rest
 
 
 def train(words: Sequence[str]) -> None:
     """Train into `--out`, or go on with the run that is there."""
-    cli = _Cli("train", words)
+    cli = _parsed("train", words)
     made, out = cli.config_init, cli.config.out
-    config = yaml.safe_load(cli.parser.dump(cli.config, skip_none=False))
-    _claim(out, config, made.data.store.fingerprint)
     made.data.seed = cli.config.seed_everything
-    first = rank_zero_only.rank == 0
-    run = Run(made.wandb if first else Tracking(mode="disabled"))
-    with run.open(out, out.resolve().name, config, job_type="train"):
-        model = fit(made.model, made.data, Session(out, dict(vars(made.trainer)), run))
-        if model is not None:
+    session = Session(out, dict(vars(made.trainer)), distributed=True)
+    if rank_zero_only.rank:
+        fit(made.model, made.data, session)
+        return
+    with claimed(out):
+        config = yaml.safe_load(cli.parser.dump(cli.config, skip_none=False))
+        essence = _record(out, config, made.data.store.fingerprint)
+        with Run(made.wandb).open(out, out.resolve().name, essence, job_type="train") as run:
+            shallow = is_shallow(made.model.network)
+            model = (
+                fit_shallow(made.model, made.data) if shallow else fit(made.model, made.data, replace(session, run=run))
+            )
+            assert model is not None
             model.save(out / "model.ckpt")
             if run.tracking.checkpoints:
                 run.artifact(out / "model.ckpt", out.resolve().name)
-            log.info("Saved %s. Score it with `har eval --config %s`.", out / "model.ckpt", out / "config.yaml")
+    log.info("Saved %s. Score it with `har eval --config %s`.", out / "model.ckpt", out / "config.yaml")
 
 
-def _claim(out: Path, config: dict[str, Any], fingerprint: str) -> None:
-    """Record the run's config, unless the folder holds the checkpoints of another run."""
-    essence = merge(config, dict.fromkeys(INCIDENTAL))
-    weights = [part.get("weights") for part in config["model"]["network"].get("encoders", {}).values() if part]
-    mark = f"# {digest(essence, fingerprint, [file_digest(Path(path)) for path in weights if path])}\n"
-    path = out / "config.yaml"
-    if any(out.glob("*.ckpt")) and not (path.exists() and path.read_text(encoding="utf-8").startswith(mark)):
+def _record(out: Path, config: dict[str, Any], fingerprint: str) -> dict[str, Any]:
+    """Save the config, with paths that hold from any folder, unless another run is there. Returns what decides it."""
+    encoders = config["model"]["network"].get("encoders", {})
+    paths = {f"model.network.encoders.{name}.weights": (part or {}).get("weights") for name, part in encoders.items()}
+    weights = {key: file_digest(Path(path)) for key, path in paths.items() if path}
+    essence = merge(config, dict.fromkeys(INCIDENTAL) | weights | {"data.store": fingerprint})
+    path, mark = out / "config.yaml", f"{MARK}{digest(essence)}\n"
+    found = path.read_text(encoding="utf-8") if path.exists() else None
+    if (any(out.glob("*.ckpt")) and not (found or "").startswith(mark)) or not (found or MARK).startswith(MARK):
         raise HarError(f"{out} holds a run with other settings, data or weights. Choose another --out, or delete it.")
-    write_text(path, mark + yaml.safe_dump(config, sort_keys=False))
+    paths |= {"out": out, "data.store": config["data"]["store"], "data.cache": config["data"]["cache"]}
+    absolute = {key: str(Path(path).resolve()) for key, path in paths.items() if path}
+    write_text(path, mark + yaml.safe_dump(merge(config, absolute), sort_keys=False))
+    return essence
 
 
 def evaluate(words: Sequence[str]) -> dict[str, float]:
     """Score a checkpoint on the fold's test data or, with no fold, on all of the store that it has not learned from."""
-    cli = _Cli("eval", words)
+    cli = _parsed("eval", words)
     data, out = cli.config_init.data, cli.config.out
     path = cli.config.checkpoint or out / "model.ckpt"
     model = Checkpoint.load(path, [*cli.config.allow, *cli.config_init.model.types])

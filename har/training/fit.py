@@ -1,74 +1,76 @@
 """One training run: from a task and its data to a calibrated checkpoint. It resumes from its own folder."""
 
-import logging
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import EMAWeightAveraging, ModelCheckpoint
+from lightning import Callback
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.utilities import rank_zero_only
+from torch import Tensor
 
 from har.data.folds import Split, joined
 from har.data.module import WindowData
 from har.data.targets import Targets
 from har.evaluation.calibration import best_temperature
 from har.evaluation.decoding import Decoder
-from har.models.checkpoint import PREFIX, Checkpoint, read_tensors
-from har.training.callbacks import AtomicCheckpoints, History, StayStopped
+from har.files import clear_partials
+from har.models.checkpoint import PREFIX, Checkpoint
+from har.training.callbacks import AtomicCheckpoints, Averaging, History, StayStopped
 from har.training.held_out import learned_from
 from har.training.inference import predictions
 from har.training.task import Task
 from har.training.tracking import Run
+from har.training.trainer import new_trainer, quietly
 
 MONITOR = {"monitor": "validation/macro_f1", "mode": "max"}
-TRAINER = {
-    "max_epochs": 20,
-    "devices": 1,
-    "logger": False,
-    "enable_progress_bar": False,
-    "enable_model_summary": False,
-    "num_sanity_val_steps": 0,
-}
-# The loaders divide the data among processes themselves, and each is built for one epoch.
-FIXED = {"use_distributed_sampler": False, "reload_dataloaders_every_n_epochs": 1}
-# Lightning's advice on things that are done this way on purpose.
-ADVICE = ".*(many workers|exists and is not empty|in eval mode at the start|sync_dist=True|LeafSpec|`training_step`).*"
+# Writing more frozen weights than this after every epoch would take longer than a head takes to train.
+MOST_FROZEN_BYTES = 100e6
+MOST_CALIBRATION_STEPS = 1 << 20
+
+Watch = Callable[[Mapping[str, float]], None]
 
 
 @dataclass(frozen=True)
 class Session:
-    """Where and how a run goes: its folder, arguments for Lightning's `Trainer`, and its W&B run."""
+    """Where and how a run goes.
+
+    Attributes:
+        trainer: Arguments for Lightning's `Trainer`.
+        distributed: Whether it may use several devices, or be one of the processes of `torchrun` or `srun`.
+        watch: Is given each epoch's metrics, and may end the run by raising.
+    """
 
     folder: Path
     trainer: Mapping[str, Any] = field(default_factory=dict)
     run: Run = field(default_factory=Run)
     title: str = "Training"
+    distributed: bool = False
+    watch: Watch | None = None
+
+    def report(self, row: Mapping[str, float]) -> None:
+        self.run.epoch(row)
+        if self.watch:
+            self.watch(row)
 
 
 def fit(task: Task, data: WindowData, session: Session) -> Checkpoint | None:
     """Train, calibrate on the validation data, and extend. Of several processes, only the first gets the result."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     split, recipe = data.split, task.recipe
-    trainer = _train(task, data, session, session.folder)
-    epochs = trainer.current_epoch
+    trained = epochs = _train(task, data, session)
     if split.validation and recipe.patience:
-        best = read_tensors(session.folder / "best.ckpt")
-        task.network.load_state_dict({name.removeprefix(PREFIX): value for name, value in best["state_dict"].items()})
-        epochs = best["epoch"] + 1
+        epochs = _restore(task, session.folder / "best.ckpt")
     if split.validation:
-        task.network.temperature.fill_(_temperature(Checkpoint(task.network.eval(), task.card), data))
+        temperature = _temperature(Checkpoint(task.network.eval(), task.card), data)  # This may move the network.
+        task.network.temperature.fill_(temperature)
     if split.validation and recipe.extend:
         data.split = Split(joined(data.store, split), test=split.test)
-        longer = Session(session.folder, {**session.trainer, "max_epochs": recipe.extend}, session.run, session.title)
-        trainer = _train(task.train(), data, longer, session.folder / "extended", trainer.current_epoch)
-    if not trainer.is_global_zero:
-        return None
-    return finished(task, data, epochs=epochs)
+        longer = {**session.trainer, "max_epochs": recipe.extend}
+        _train(task.train(), data, replace(session, folder=session.folder / "extended", trainer=longer), trained)
+    return finished(task, data, epochs=epochs) if rank_zero_only.rank == 0 else None
 
 
 def finished(task: Task, data: WindowData, **provenance: Any) -> Checkpoint:
@@ -85,30 +87,43 @@ def finished(task: Task, data: WindowData, **provenance: Any) -> Checkpoint:
     return Checkpoint(network, task.card).noting(decoder=decoder, provenance=provenance)
 
 
-def _train(task: Task, data: WindowData, session: Session, folder: Path, epochs_before: int = 0) -> Trainer:
-    settings = {**TRAINER, **session.trainer, **FIXED}
-    validating = bool(data.split.validation)
-    ours: list[Callback] = [History(folder, session.run, session.title, epochs_before)]
-    settings["callbacks"] = [*ours, *_keepers(task, folder, validating), *_listed(settings.get("callbacks"))]
-    settings["plugins"] = [AtomicCheckpoints(), *_listed(settings.get("plugins"))]
-    settings["default_root_dir"] = folder
-    if not validating:
-        settings["limit_val_batches"] = 0
-    if settings.get("precision") is None and settings.get("accelerator") != "cpu" and torch.cuda.is_available():
-        settings["precision"] = "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
+def _train(task: Task, data: WindowData, session: Session, epochs_before: int = 0) -> int:
+    """Leave `task` with the weights of the last epoch, and return the number of epochs."""
+    folder, validating = session.folder, bool(data.split.validation)
+    settings = {**session.trainer, "default_root_dir": folder} | ({} if validating else {"limit_val_batches": 0})
+    callbacks = [History(folder, session.report, session.title, epochs_before), *_keepers(task, folder, validating)]
+    trainer = new_trainer(settings, session.distributed, callbacks, [AtomicCheckpoints(_large_frozen(task))])
+    if trainer.is_global_zero:
+        clear_partials(folder)
     last = folder / "last.ckpt"
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ADVICE)
-        trainer = Trainer(**settings)
+    with quietly():
         trainer.fit(task, datamodule=data, ckpt_path=last if last.exists() else None, weights_only=True)
-    return trainer
+    # Resumed after its last epoch, Lightning calls no hook, and would leave the weights that are not averaged.
+    return _restore(task, last)
+
+
+def _restore(task: Task, path: Path) -> int:
+    """Take the weights of a saved epoch, and return its number."""
+    saved = AtomicCheckpoints(_large_frozen(task)).load_checkpoint(path)
+    task.load_state_dict(saved["state_dict"])
+    return saved["epoch"] + 1
+
+
+def _large_frozen(task: Task) -> dict[str, Tensor]:
+    encoders = task.network.encoders
+    frozen = {
+        name: weight.detach()
+        for encoder in task.network.frozen
+        for name, weight in encoders[encoder].named_parameters(f"{PREFIX}encoders.{encoder}")
+    }
+    return frozen if sum(weight.nbytes for weight in frozen.values()) > MOST_FROZEN_BYTES else {}
 
 
 def _keepers(task: Task, folder: Path, validating: bool) -> list[Callback]:
     """The best epoch is saved before the last, so that a run resumed from the last never lacks its best."""
     saving: dict[str, Any] = {"dirpath": folder, "enable_version_counter": False, "save_on_train_epoch_end": True}
     recipe = task.recipe
-    keepers: list[Callback] = [EMAWeightAveraging(use_buffers=False, decay=recipe.average)] if recipe.average else []
+    keepers: list[Callback] = [Averaging(use_buffers=False, decay=recipe.average)] if recipe.average else []
     if validating and recipe.patience:
         keepers.append(StayStopped(patience=recipe.patience, check_on_train_epoch_end=True, **MONITOR))  # type: ignore[arg-type]
     if validating:
@@ -116,15 +131,13 @@ def _keepers(task: Task, folder: Path, validating: bool) -> list[Callback]:
     return [*keepers, ModelCheckpoint(filename="last", **saving)]
 
 
-def _listed(value: Any) -> Sequence[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
-
-
 def _temperature(model: Checkpoint, data: WindowData) -> float:
+    """From evenly spread steps of the validation data, so that memory does not grow with it."""
     model.network.temperature.fill_(1.0)
     excerpts = data.excerpts(data.split.validation)
     targets = Targets(excerpts, data.batching.rule, data.batching.positive)
-    kept = slice(1 if model.card.schema.clips else None)
-    probabilities = [found.heads["classes"][kept] for found in predictions(model, excerpts)]
-    shares = [targets.of(place)["classes"][kept] for place in range(len(excerpts))]
+    stride = ceil(sum(excerpt.steps for excerpt in excerpts) / MOST_CALIBRATION_STEPS)
+    kept = slice(1) if model.card.schema.clips else slice(None, None, stride)
+    probabilities = [found.heads["classes"][kept].copy() for found in predictions(model, excerpts)]
+    shares = [targets.shares(place)[kept].copy() for place in range(len(excerpts))]
     return best_temperature(np.concatenate(probabilities), np.concatenate(shares))

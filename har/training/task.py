@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
-from torchmetrics.functional.classification import multiclass_f1_score
+from torchmetrics.functional.classification import multiclass_stat_scores
 
 from har.data.module import WindowData
 from har.data.store import Store
@@ -47,7 +47,8 @@ class Task(LightningModule):
             check_input(self.card.network["encoders"], recording)
         self.register_buffer("class_weights", torch.ones(len(data.schema.classes)), persistent=False)
         self._losses: list[Tensor] = []
-        self._answers: list[Tensor] = []
+        self._counts: Tensor | int = 0
+        self._validation_loss: Tensor | float = 0.0
 
     @property
     def data(self) -> WindowData:
@@ -108,7 +109,8 @@ class Task(LightningModule):
         """Called before the epoch is recorded or saved."""
         loss = self.trainer.strategy.reduce(torch.stack(self._losses).mean())
         self._losses.clear()
-        if not loss.isfinite():
+        weights = sum(parameter.detach().sum() for parameter in self.parameters() if parameter.requires_grad)
+        if not (loss + weights).isfinite():
             raise HarError(
                 f"The loss diverged in epoch {self.current_epoch + 1}. Lower model.recipe.lr from {self.recipe.lr:g}, "
                 "or set trainer.gradient_clip_val. Earlier checkpoints are untouched."
@@ -122,16 +124,18 @@ class Task(LightningModule):
             logits, targets = pool(logits, heads["present"]), pool(targets, heads["present"])
         known = targets.sum(-1) >= 0.5
         losses = -(targets * logits.log_softmax(-1)).sum(-1)
-        self._answers.append(torch.stack([logits.argmax(-1), targets.argmax(-1), losses], -1)[known])
+        predicted, truth = logits.argmax(-1).flatten(), targets.argmax(-1).where(known, -1).flatten()
+        classes = max(2, len(self.class_weights))
+        self._counts += multiclass_stat_scores(predicted, truth, classes, None, ignore_index=-1, validate_args=False)
+        self._validation_loss += losses.where(known, 0.0).sum()
 
     def on_validation_epoch_end(self) -> None:
-        answers = torch.cat(self._answers)
-        self._answers.clear()
-        predicted, truth = answers[:, 0].long(), answers[:, 1].long()
-        if not len(truth):
+        counts, loss, self._counts, self._validation_loss = torch.as_tensor(self._counts), self._validation_loss, 0, 0.0
+        hits, false, _, missed, support = counts.T
+        if not support.any():
             raise HarError("The validation data of this fold has no labels. Name other data in `folds.validation`.")
-        scores = multiclass_f1_score(predicted, truth, max(2, len(self.class_weights)), average=None)
-        self.log_dict({"validation/macro_f1": scores[truth.unique()].mean(), "validation/loss": answers[:, 2].mean()})
+        scores = (2 * hits / (2 * hits + false + missed))[support > 0]
+        self.log_dict({"validation/macro_f1": scores.mean(), "validation/loss": loss / support.sum()})
 
     def configure_optimizers(self) -> Any:
         pretrained = [self.network.encoders[name] for name, made in self.card.provenance["backbones"].items() if made]
@@ -141,7 +145,9 @@ class Task(LightningModule):
         groups += self._groups((p for p in self.network.parameters() if p in slow), self.recipe.backbone_lr)
         if not groups:
             raise HarError("This model has nothing to train: its encoders are frozen and its head has no weights.")
-        optimiser = torch.optim.AdamW(groups, fused=True)
+        # In mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
+        fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+        optimiser = torch.optim.AdamW(groups, fused=fused)
         steps, warmup = max(1, int(self.trainer.estimated_stepping_batches)), self.recipe.warmup
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate((step + 0.5) / steps, warmup))
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
