@@ -40,7 +40,7 @@ def stream_step() -> Row:
         require(np.abs(answer - expected).max() < 1e-4, "the probabilities of the updates")
         ours.append(np.quantile(seconds, 0.99))
         baseline.append(np.quantile(eager, 0.99))
-    ceiling = f"ONNX Runtime runs the whole receptive field of {steps} steps for each update"
+    ceiling = f"the overhead of calls: an update runs {len(model.stages())} small graphs and resamples each stream"
     return Row("stream_step", 1 / float(np.median(ours)), 1 / float(np.median(baseline)), "updates/s", ceiling)
 
 

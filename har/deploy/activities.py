@@ -1,6 +1,6 @@
 """From a model's answer at each step to the events of activities starting and ending."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,13 +39,19 @@ class Activities:
         self.card, self.rate = card, rate
         self.attributes = attribute_names(card) if attributes or not card.schema.classes else []
         self.label: str | None = None
+        self.latest: Mapping[str, np.ndarray] = {}
+        self._step = 0
         self._belief: np.ndarray | None = None
         self._last: tuple[int, np.ndarray] | None = None
         self._total, self._steps = 0.0, 0
 
-    def advance(self, step: int, heads: Mapping[str, np.ndarray]) -> list[Event]:
-        """Take the heads of the next step."""
-        last = self._last
+    def advance(self, steps: Iterable[Mapping[str, np.ndarray]]) -> list[Event]:
+        """Take the heads (1, 1, ...) of the next steps."""
+        return [event for heads in steps for event in self._take({name: head[0, 0] for name, head in heads.items()})]
+
+    def _take(self, heads: Mapping[str, np.ndarray]) -> list[Event]:
+        step, last, self.latest = self._step, self._last, heads
+        self._step += 1
         label, confidence = self._decide(heads)
         events = []
         if label != self.label:

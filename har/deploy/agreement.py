@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from har.deploy.bundle import read_bundle
+from har.deploy.bundle import HEADS, Bundle
+from har.deploy.stages import Chain
 from har.errors import HarError
 from har.io.units import GRAVITY
 from har.models.card import Card
@@ -23,9 +24,10 @@ SAME_LABELS, LABEL_ROUNDS, LABEL_SIZE = 0.999, 16, (2, 125)
 REMEDY = "No bundle was written. Use the checkpoint itself."
 
 
-def check_agreement(checkpoint: Checkpoint, bundle: Path) -> float:
+def check_agreement(checkpoint: Checkpoint, folder: Path) -> float:
     """The largest difference in any head. That in the embedding is relative to its largest value, if over 1."""
-    engines = torch_engine(checkpoint.network.answer, torch.device("cpu")), read_bundle(bundle)[1]
+    bundle = Bundle(folder)
+    engines = torch_engine(checkpoint.network.answer, torch.device("cpu")), bundle.engine(HEADS)
     found: dict[str, float] = {}
     for batch, steps in SIZES:
         for name, (ours, theirs) in _answers(engines, example_inputs(checkpoint.card, batch, steps)).items():
@@ -36,7 +38,22 @@ def check_agreement(checkpoint: Checkpoint, bundle: Path) -> float:
             _check_labels(checkpoint.card, engines)
         elif difference > TOLERANCE:
             raise HarError(f"The ONNX graph's {name} differ from the checkpoint's by {difference:.2g}. {REMEDY}")
+    _check_stages(bundle)
     return max(found.values())
+
+
+def _check_stages(bundle: Bundle) -> None:
+    """A live stream's chain of parts must give what the whole graph does."""
+    first, *later = bundle.stages()
+    if not later:
+        return
+    inputs, chain = example_inputs(bundle.card, *SIZES[-1]), Chain(later)
+    heads = first.engine(inputs)
+    steps = [{name: head[:, [step]] for name, head in heads.items()} for step in range(SIZES[-1][1])]
+    found = [*(answer for step in steps for answer in chain.push(step)), *chain.flush()]
+    for name, whole in bundle.engine()(inputs).items():
+        if not np.allclose(np.concatenate([answer[name] for answer in found], 1), whole, 0, TOLERANCE):
+            raise HarError(f"The head's `cuts` do not give the whole network's {name}. {REMEDY}")
 
 
 def _check_labels(card: Card, engines: tuple[Engine, Engine]) -> None:

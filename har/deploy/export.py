@@ -1,7 +1,9 @@
 """Writing a checkpoint as a bundle."""
 
+import json
 import tempfile
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import onnx
@@ -9,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from har.deploy.agreement import check_agreement, example_inputs
-from har.deploy.bundle import CARD, GRAPH, MARK, WEIGHTS, input_names, read_json
+from har.deploy.bundle import CARD, CUTS, GRAPH, MARK, WEIGHTS, input_names, read_json
 from har.errors import HarError
 from har.files import digest, file_digest, write_json
 from har.models.card import Card
@@ -30,9 +32,9 @@ def export(checkpoint: Checkpoint, out: Path) -> float:
     checkpoint.network.cpu().eval()
     with tempfile.TemporaryDirectory(".partial", ".model.", out) as temporary:
         folder = Path(temporary)
-        _write_graph(checkpoint, folder / GRAPH)
+        cuts = _write_graph(checkpoint, folder / GRAPH)
         _gather_weights(folder)
-        _write_card(checkpoint.card, folder)
+        _describe(folder, checkpoint.card, {} if (folder / WEIGHTS).exists() else cuts)
         difference = check_agreement(checkpoint, folder)
         # In this order the two marks differ until the last file is in place, so a crash cannot leave a usable mixture.
         for name in (CARD, WEIGHTS, GRAPH):
@@ -56,22 +58,29 @@ def _check_replaceable(out: Path) -> None:
 
 
 class _Graph(nn.Module):
-    """`Network.answer` from one array per stream, with NaN in gaps."""
+    """`Network.answer` from one array per stream, with NaN in gaps, and the values at the head's cuts."""
 
     def __init__(self, network: Network, card: Card) -> None:
         super().__init__()
         self.network = network
         self.wanted = [*(["classes"] if card.schema.classes else []), *card.outputs, "embedding", "present"]
+        self.cuts = {f"layer_{number}": cut for number, cut in enumerate(network.head.cuts())}
 
     def heads(self, *samples: Tensor) -> dict[str, Tensor]:
-        answers = self.network.answer(dict(zip(self.network.schema.streams, map(masked, samples), strict=True)))
-        return {name: answers[name] for name in self.wanted if name in answers}
+        passed: list[Tensor] = []
+        with ExitStack() as hooks:
+            for layer, _, _ in self.cuts.values():
+                hooks.enter_context(layer.register_forward_pre_hook(lambda _, given: passed.append(given[0])))
+            answers = self.network.answer(dict(zip(self.network.schema.streams, map(masked, samples), strict=True)))
+        heads = {name: answers[name] for name in self.wanted if name in answers}
+        return heads | dict(zip(self.cuts, passed, strict=True))
 
     def forward(self, *samples: Tensor) -> tuple[Tensor, ...]:
         return tuple(self.heads(*samples).values())
 
 
-def _write_graph(checkpoint: Checkpoint, path: Path) -> None:
+def _write_graph(checkpoint: Checkpoint, path: Path) -> dict[str, list[int]]:
+    """Returns the look-back and look-ahead that follow each cut."""
     graph, names = _Graph(checkpoint.network, checkpoint.card).eval(), input_names(checkpoint.card)
     example = tuple(map(torch.from_numpy, example_inputs(checkpoint.card, TRACED_BATCH, TRACED_STEPS).values()))
     # Tracing takes a second where `torch.export` takes half a minute. It warns of all that it may have frozen to the
@@ -95,6 +104,7 @@ def _write_graph(checkpoint: Checkpoint, path: Path) -> None:
             raise HarError(
                 f"This network cannot be written as ONNX: {str(error).splitlines()[0]} Use the checkpoint itself."
             ) from None
+    return {name: [back, ahead] for name, (_, back, ahead) in graph.cuts.items()}
 
 
 def _gather_weights(folder: Path) -> None:
@@ -103,11 +113,13 @@ def _gather_weights(folder: Path) -> None:
         onnx.save(onnx.load(folder / GRAPH), folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
 
 
-def _write_card(card: Card, folder: Path) -> None:
+def _describe(folder: Path, card: Card, cuts: dict[str, list[int]]) -> None:
+    """Write the card, and the graph's metadata."""
     files = [file_digest(folder / name) for name in (GRAPH, WEIGHTS) if (folder / name).exists()]
     mark = digest(files, card.to_dict())
     write_json(folder / CARD, {**card.to_dict(), MARK: mark})
     # Protocol buffers merge when joined, so the weights need not be read and written again.
     with (folder / GRAPH).open("ab") as file:
-        entry = onnx.StringStringEntryProto(key=MARK, value=mark)
-        file.write(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
+        metadata = onnx.ModelProto()
+        onnx.helper.set_model_props(metadata, {MARK: mark, CUTS: json.dumps(cuts)})
+        file.write(metadata.SerializeToString())

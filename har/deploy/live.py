@@ -19,10 +19,10 @@ from har.datasets.reading import parse_reading
 from har.datasets.samples import MOST_DOWN, MOST_UP
 from har.deploy.activities import Activities, Event
 from har.deploy.feeds import Sensor
+from har.deploy.stages import Stage
 from har.deploy.stretch import Stretch
 from har.errors import HarError, unknown
 from har.models.card import Card
-from har.models.running import Engine
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +54,11 @@ class Live:
     """
 
     def __init__(
-        self, card: Card, engine: Engine, wait: float, timeout: float, attributes: bool, start: float | None
+        self, card: Card, stages: Sequence[Stage], wait: float, timeout: float, attributes: bool, start: float | None
     ) -> None:
         _check_streams(card, wait, timeout)
         readings = parse_reading(card.origin.reading)
-        self.card, self.engine, self.wait, self.timeout, self.attributes = card, engine, wait, timeout, attributes
+        self.card, self.stages, self.wait, self.timeout, self.attributes = card, stages, wait, timeout, attributes
         self.sensors = {n: Sensor.like_training(n, info, readings.get(n)) for n, info in card.schema.streams.items()}
         self.rate = next(iter(self.sensors.values())).resampler.source_rate
         self.dropped = Counter[tuple[str, str]]()
@@ -70,7 +70,7 @@ class Live:
     @property
     def latest(self) -> Mapping[str, np.ndarray]:
         """The probabilities of the last step that was labelled, by head."""
-        return self._stretch.latest if self._stretch else {}
+        return self._stretch.activities.latest if self._stretch else {}
 
     def sensor(self, stream: str) -> Sensor:
         if stream not in self.sensors:
@@ -162,7 +162,7 @@ class Live:
 
     def _begin(self, zero: float) -> None:
         activities = Activities(self.card, self.rate, self.attributes)
-        self._stretch = Stretch(self.card, self.engine, self.sensors, activities, zero, self.wait, self.timeout)
+        self._stretch = Stretch(self.card, self.stages, self.sensors, activities, zero, self.wait, self.timeout)
         self._jump = max(JUMP, 3 / max(sensor.resampler.source_rate for sensor in self.sensors.values()))
         self._start = None
 

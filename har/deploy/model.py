@@ -1,19 +1,21 @@
 """A trained model, from a checkpoint or a bundle, ready to label recordings and live samples."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from har.deploy.bundle import CARD, GRAPH, read_bundle
+from har.deploy.bundle import CARD, GRAPH, Bundle
 from har.deploy.result import Result
+from har.deploy.stages import Stage
 from har.errors import HarError, listing
 from har.models.card import Card, check_fits
-from har.models.predicting import KEPT, check_input, predict
+from har.models.predicting import check_input, predict
 from har.models.running import Engine, Excerpt
 from har.recording import Recording
 
@@ -27,10 +29,11 @@ File = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Model:
-    """Made by `har.load`."""
+    """Made by `har.load`. `stages` makes the parts that a live stream runs."""
 
     card: Card
     engine: Engine
+    stages: Callable[[], list[Stage]]
     path: Path
 
     def read(self, files: File | Sequence[File]) -> Recording:
@@ -51,7 +54,7 @@ class Model:
         recording = source if isinstance(source, Recording) else self.read(source)
         self.check(recording, optional)
         excerpt = Excerpt(recording, self.card.schema, self.card.grid, 0.0, recording.duration)
-        return Result(self.card, predict(self.card, self.heads, excerpt), recording.rate)
+        return Result(self.card, predict(self.card, self._heads, excerpt), recording.rate)
 
     def stream(
         self, wait: float = 0.0, timeout: float = 1.0, attributes: bool = False, start: float | None = None
@@ -59,9 +62,9 @@ class Model:
         """Open a live stream. See `Live`."""
         from har.deploy.live import Live
 
-        return Live(self.card, self.heads, wait, timeout, attributes, start)
+        return Live(self.card, self.stages(), wait, timeout, attributes, start)
 
-    def heads(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def _heads(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The engine's answer. A network of attributes alone gets one nameless class, which shows where data is."""
         heads = dict(self.engine(samples))
         if not self.card.schema.classes:
@@ -96,7 +99,8 @@ def load(path: File, hop: float | None = None, allow: Collection[str] = ()) -> M
     if not path.exists():
         raise HarError(f"There is no model at {path}. Give a checkpoint, or the folder that `har export` wrote.")
     if path.is_dir() or path.name in (CARD, GRAPH):
-        model = Model(*read_bundle(path if path.is_dir() else path.parent, KEPT), path)
+        bundle = Bundle(path if path.is_dir() else path.parent)
+        model = Model(bundle.card, bundle.engine(), cache(bundle.stages), path)
         if hop is not None and not abs(hop - model.card.grid.step) < 1e-6:
             raise HarError(
                 f"The hop of {path} was fixed at {model.card.grid.step:g} s when it was exported. Leave out --hop, "
@@ -115,4 +119,5 @@ def _from_checkpoint(path: Path, hop: float | None, allow: Collection[str]) -> M
 
     checkpoint = Checkpoint.load(path, allow)
     checkpoint = checkpoint if hop is None else checkpoint.at_hop(hop)
-    return Model(checkpoint.card, torch_engine(checkpoint.network.to(best_device()).answer, best_device()), path)
+    card, engine = checkpoint.card, torch_engine(checkpoint.network.to(best_device()).answer, best_device())
+    return Model(card, engine, lambda: [Stage(engine, card.look_back, card.look_ahead)], path)

@@ -1,7 +1,7 @@
 """An unbroken stretch of a live stream: when each step is due, and labelling it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +11,10 @@ from har.datasets import plausible
 from har.datasets.channels import POSITIONS
 from har.deploy.activities import Activities, Event
 from har.deploy.feeds import EventFeed, Feed, Sensor, open_feed
+from har.deploy.stages import Chain, Stage
 from har.errors import HarError
 from har.models.card import Card
 from har.models.predicting import check_input
-from har.models.running import Engine
 from har.recording import Recording, Stream
 
 log = logging.getLogger(__name__)
@@ -29,19 +29,19 @@ class Stretch:
     def __init__(
         self,
         card: Card,
-        engine: Engine,
+        stages: Sequence[Stage],
         sensors: Mapping[str, Sensor],
         activities: Activities,
         zero: float,
         wait: float,
         timeout: float,
     ) -> None:
-        self.card, self.engine, self.activities = card, engine, activities
+        self.card, self.stage, self.chain, self.activities = card, stages[0], Chain(stages[1:]), activities
         self.zero, self.wait, self.timeout = zero, wait, timeout
-        steps = card.look_back + 1 + card.look_ahead
+        steps = self.stage.back + 1 + self.stage.ahead
         self.feeds = {name: open_feed(one, card.grid.samples(steps, one.info.rate)) for name, one in sensors.items()}
         self.now, self.step = 0.0, 0
-        self.latest: Mapping[str, np.ndarray] = {}
+        self._idle_until = 0.0
         # Per sensor, the time of its first sample and how many have had its first channel.
         self._counts: dict[str, tuple[float, int]] = {}
         self._checked: set[str] = set()
@@ -64,6 +64,8 @@ class Stretch:
         if row is None:
             return ""
         reason = self.feeds[stream].add(time, row)
+        if self.feeds[stream].lost:
+            self._idle_until = 0.0
         if stream not in self._checked and not reason and row.ndim == 1 and not np.isnan(row[0]):
             first, count = self._counts.get(stream, (time, 0))
             self._counts[stream] = first, count + 1
@@ -71,9 +73,14 @@ class Stretch:
 
     def advance(self) -> list[Event]:
         """Label the steps for which all has come that will."""
-        events = [event for feed in self.feeds.values() if (event := self._watch(feed))]
-        while all(map(self._is_due, self.feeds.values())):
-            events += self._label(self.step + self.card.look_ahead)
+        if self.now < self._idle_until:
+            return []
+        feeds = self.feeds.values()
+        events = [event for feed in feeds if (event := self._watch(feed))]
+        while all(self._due(feed) <= (feed.newest if self._is_awaited(feed) else self.now) for feed in feeds):
+            events += self._label(self.step + self.stage.ahead)
+        silences = (feed.newest + self.timeout for feed in feeds if self._is_awaited(feed))
+        self._idle_until = min([max(map(self._due, feeds)), *silences])
         return [self._dated(event) for event in events]
 
     def finish(self) -> list[Event]:
@@ -82,8 +89,9 @@ class Stretch:
         duration = max(self.now, *(resampler.frames(newest) / resampler.rate for resampler, newest in rates))
         steps, events = self.card.grid.steps(duration), []
         while self.step < steps:
-            events += self._label(min(self.step + self.card.look_ahead, steps - 1))
-        return [self._dated(event) for event in events + self.activities.end(duration)]
+            events += self._label(min(self.step + self.stage.ahead, steps - 1))
+        events += self.activities.advance(self.chain.flush()) + self.activities.end(duration)
+        return [self._dated(event) for event in events]
 
     def _watch(self, feed: Feed) -> Event | None:
         silent = self.now - feed.newest > self.timeout + 1 / feed.sensor.resampler.source_rate
@@ -92,24 +100,28 @@ class Stretch:
         feed.lost = silent
         return Event("lost" if silent else "back", feed.newest, feed.sensor.name, 1.0, 0.0)
 
-    def _is_due(self, feed: Feed) -> bool:
+    @staticmethod
+    def _is_awaited(feed: Feed) -> bool:
+        return not (feed.lost or isinstance(feed, EventFeed))
+
+    def _due(self, feed: Feed) -> float:
+        """The time up to which the next step needs a feed's raw samples."""
         rate = feed.sensor.info.rate
-        last = (self.card.grid.samples(self.step + self.card.look_ahead + 1, rate) - 1) / rate
-        known = self.now if feed.lost or isinstance(feed, EventFeed) else feed.newest
-        return known + feed.snap >= last + feed.reach + self.wait
+        last = (self.card.grid.samples(self.step + self.stage.ahead + 1, rate) - 1) / rate
+        return last + feed.reach + self.wait - feed.snap
 
     def _label(self, last: int) -> list[Event]:
         """The next step, from its look-back up to step `last`."""
-        grid, first = self.card.grid, max(0, self.step - self.card.look_back)
+        grid, first = self.card.grid, max(0, self.step - self.stage.back)
         inputs = {}
         for name, feed in self.feeds.items():
             rate = feed.sensor.info.rate
             inputs[name] = feed.latest(grid.samples(last + 1, rate), grid.samples(last + 1 - first, rate))[None]
             if name in self._counts and feed.newest > self._counts[name][0] + CHECKED_AFTER:
                 self._check(feed)
-        self.latest = {name: head[0, self.step - first] for name, head in self.engine(inputs).items()}
+        heads = self.stage.at(inputs, self.step - first)
         self.step += 1
-        return self.activities.advance(self.step - 1, self.latest)
+        return self.activities.advance(self.chain.push(heads))
 
     def _dated(self, event: Event) -> Event:
         return replace(event, time=self.zero + event.time, delay=max(0.0, self.now - event.time))

@@ -26,6 +26,13 @@ class Head(nn.Module):
     embedding_width: int = 0
     scaled: bool = True
 
+    def cuts(self) -> list[tuple[nn.Module, int, int]]:
+        """Layers through whose first input all passes but `present`, each with its own look-back and look-ahead.
+
+        A bundle's live stream buffers those inputs, and so need not run the layers before them on old steps again.
+        """
+        return []
+
 
 class DenseHead(Head):
     """Classifies each step alone, through one hidden layer."""

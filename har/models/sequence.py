@@ -43,6 +43,9 @@ class DilatedHead(Head):
         self.norm = nn.LayerNorm(channels)
         self.output = nn.Linear(channels, classes)
 
+    def cuts(self) -> list[tuple[nn.Module, int, int]]:
+        return [(layer, -layer.offsets[0], layer.offsets[-1]) for layer in self.modules() if isinstance(layer, _Layer)]
+
     def forward(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
         keep = present[..., None].to(features.dtype)
         hidden = self.input(features)
