@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from har.settings import Settings
 
 Samples = tuple[Tensor, Tensor]
 _SPATIAL = ("body", "objects", "markers")
+_WANDER_SECONDS = 2.0
 
 
 class Augmentation(Settings):
@@ -31,11 +33,12 @@ class Augmentation(Settings):
         sensor_rotation: Degrees by which an inertial sensor is worn askew, about each axis.
         gain: Share by which a sensor channel's swing about its mean grows or shrinks.
         offset: A sensor channel's bias, in its standard deviations over the batch.
+        wander: How far gain and offset drift besides, within seconds: no two repetitions are alike.
         image_shift: Share of its width and height by which a video moves.
         brightness: Share by which a video gets brighter or darker.
     """
 
-    speed: float = Field(0.25, ge=0, lt=1)
+    speed: float = Field(0.4, ge=0, lt=1)
     turn: float = Field(20.0, ge=0, le=180)
     scale: float = Field(0.1, ge=0, lt=1)
     shift: float = Field(0.1, ge=0)
@@ -45,6 +48,7 @@ class Augmentation(Settings):
     sensor_rotation: float = Field(20.0, ge=0, le=180)
     gain: float = Field(0.25, ge=0, lt=1)
     offset: float = Field(0.25, ge=0)
+    wander: float = Field(0.4, ge=0)
     image_shift: float = Field(0.08, ge=0, lt=1)
     brightness: float = Field(0.15, ge=0, lt=1)
 
@@ -129,6 +133,10 @@ def _wear(samples: Samples, info: StreamInfo, settings: Augmentation, draws: _Dr
     swing = (values - values.sum(1, keepdim=True) / count.clamp(min=1)) * known
     deviation = (swing.square().sum((0, 1)) / count.sum((0, 1)).clamp(min=1)).sqrt()
     gain, offset = (draws.within(limit, 1, values.shape[2]) for limit in (settings.gain, settings.offset))
+    if settings.wander:
+        knots = 2 + round(values.shape[1] / info.rate / _WANDER_SECONDS)
+        curves = F.interpolate(draws.within(settings.wander, 2 * values.shape[2], knots), values.shape[1], mode="linear")
+        gain, offset = (fixed + curve for fixed, curve in zip((gain, offset), curves.mT.chunk(2, 2), strict=True))
     return (values + gain * swing + offset * deviation) * known, mask
 
 

@@ -4,7 +4,7 @@ The decoder is a hidden Markov model in which each class is a chain of states. A
 chain, so its length follows a negative binomial distribution and brief flickers are improbable.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,10 @@ from har.recording import UNLABELLED, runs
 _MOST_STATES = 200
 _LONGEST_CHAIN = 8
 _FLOOR = 1e-6
+_UNSEEN = 0.5  # Transitions added to each class's counts, shared among the others, so that none is impossible.
+# A network has already allowed for how rare a class is. At a lower weight, the decoder would erase short actions.
+_WEIGHT_PER_SECOND = 30.0
+_MOST_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,9 @@ class Decoder:
     weight: float
 
     @classmethod
-    def fit(
-        cls,
-        label_sequences: Sequence[np.ndarray],
-        classes: int,
-        step: float,
-        evidence: float = 0.2,
-        unseen: float = 0.5,
-    ) -> "Decoder":
-        """Learns from (steps,) class numbers, `UNLABELLED` where unknown, at `step` seconds.
-
-        Args:
-            evidence: Seconds of probabilities that count as one independent observation.
-            unseen: Transitions added to each class's counts, shared among the others, so that none is impossible.
-        """
-        counts = np.full((classes, classes), unseen / max(classes - 1, 1))
+    def fit(cls, label_sequences: Iterable[np.ndarray], classes: int, step: float) -> "Decoder":
+        """Learns from (steps,) class numbers, `UNLABELLED` where unknown, at `step` seconds."""
+        counts = np.full((classes, classes), _UNSEEN / max(classes - 1, 1))
         lengths: list[list[int]] = [[] for _ in range(classes)]
         for labels in label_sequences:
             first, last = runs(labels)
@@ -64,7 +56,7 @@ class Decoder:
             tuple(map(tuple, (counts / counts.sum(1, keepdims=True)).tolist())),
             tuple(float(np.mean(seen or [1])) for seen in lengths),
             tuple(min(_chain(seen), longest) for seen in lengths),
-            min(1.0, step / evidence),
+            min(step * _WEIGHT_PER_SECOND, _MOST_WEIGHT),
         )
 
     def to_dict(self) -> dict[str, Any]:
