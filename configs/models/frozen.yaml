@@ -2,17 +2,17 @@
 model:
   network:
     step: 0.1
-    window: 1.0
+    window: 1.8
     encoders:
       body: {type: temporal_cnn, weights: backbone, frozen: true}
       raw: {type: means, parts: 4}
       distances: {type: distances, parts: 4}
     head: {type: dense}
-  recipe: {lr: 0.003, patience: 5}
+  recipe: {lr: 0.003, patience: 5, decode: true}
 data:
   batching:
-    crop: 2.0
-    size: 16
-    per_epoch: 40
+    crop: 1.0
+    size: 24
+    per_epoch: 50
     augmentation: {speed: 0.25, turn: 20, scale: 0.1, marker_shift: 0.02}
-trainer: {max_epochs: 8}
+trainer: {max_epochs: 5}

@@ -3,15 +3,15 @@
 model:
   network:
     step: 0.1
-    window: 1.0
+    window: 1.8
     encoders:
-      body: {type: temporal_cnn, window: 1.8, rate: 20, filters: 8, hidden: 96, dropout: 0.1}
+      body: {type: temporal_cnn, rate: 20, filters: 8, hidden: 96, dropout: 0.1}
     head: {type: attribute_rule}
   recipe: {lr: 0.002, class_loss: 0, attribute_loss: 1}
 data:
   batching:
-    crop: 2.0
-    size: 16
-    per_epoch: 40
+    crop: 1.0
+    size: 24
+    per_epoch: 50
     augmentation: {speed: 0.25, turn: 20, scale: 0.1, marker_shift: 0.02}
-trainer: {max_epochs: 8}
+trainer: {max_epochs: 5}

@@ -3,7 +3,7 @@ data: uw_iom
 folds: {by: subject, count: 4}
 pretrain: &long_windows
   model.network.window: 3.1 # The temporal CNN needs at least 17 frames.
-  data.batching.crop: 4.0
+  data.batching.crop: 1.0
 models:
   frozen: *long_windows
   frozen_no_context:

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.plain_lara import plain, published
 from har.data.store import write_store
 from har.errors import HarError
 from har.io import lara
@@ -14,7 +15,6 @@ from har.models.checkpoint import Checkpoint
 from har.models.network import masked
 from har.models.window_linear import window_linear
 from har.recording import Origin, Recording, Stream
-from tests.models.lara_reference import plain, published
 
 
 def imported(har, folder, content, *options, **saving):

@@ -1,8 +1,12 @@
-"""The LARa network run window by window on its authors' weight layout: the reference for our shared convolutions."""
+"""The LARa network run window by window on its authors' weight layout: the baseline, and the tests' reference."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 LIMBS = {
     "LA": [(12, 24), (36, 42), (54, 66)],
@@ -13,7 +17,7 @@ LIMBS = {
 }
 
 
-def columns(config):
+def columns(config: dict[str, Any]) -> dict[str, list[int]]:
     if config["network"] == "cnn":
         return {"": list(range(config["NB_sensor_channels"]))}
     if config["NB_sensor_channels"] == 30:
@@ -21,11 +25,24 @@ def columns(config):
     return {limb: [c for span in spans for c in range(*span)] for limb, spans in LIMBS.items()}
 
 
-def published(network="cnn", output="attribute", channels=126, reshape=False, frames=24, filters=3, seed=0):
+def published(
+    network: str = "cnn",
+    output: str = "attribute",
+    channels: int = 126,
+    reshape: bool = False,
+    frames: int = 24,
+    filters: int = 3,
+    seed: int = 0,
+) -> dict[str, Any]:
     """What the authors' training code saves, with random weights."""
-    config = {"network": network, "output": output, "NB_sensor_channels": channels, "reshape_input": reshape}
+    config: dict[str, Any] = {
+        "network": network,
+        "output": output,
+        "NB_sensor_channels": channels,
+        "reshape_input": reshape,
+    }
     config |= {"sliding_window_length": frames, "num_filters": filters, "filter_size": 5}
-    planes, shapes = 3 if reshape else 1, {}
+    planes, shapes = 3 if reshape else 1, dict[str, tuple[int, ...]]()
     for limb, own in columns(config).items():
         for layer in ("1_1", "1_2", "2_1", "2_2"):
             shapes[f"conv_{limb}_{layer}" if limb else f"conv{layer}"] = (
@@ -45,11 +62,11 @@ def published(network="cnn", output="attribute", channels=126, reshape=False, fr
     return {"state_dict": state, "network_config": config, "att_rep": table}
 
 
-def plain(content, windows):
+def plain(content: dict[str, Any], windows: Tensor) -> Tensor:
     """Logits for scaled windows (batch, time, channels)."""
     state, config = content["state_dict"], content["network_config"]
 
-    def layer(function, name, values):
+    def layer(function: Callable[..., Tensor], name: str, values: Tensor) -> Tensor:
         return function(values, state[f"{name}.weight"], state[f"{name}.bias"])
 
     towers = []

@@ -1,0 +1,69 @@
+"""`make bench`: each path beside its baseline, into benchmarks/out. Name parts to run only those."""
+
+import json
+import logging
+import platform
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from benchmarks import commands, deploy, features, lara, selection, sequence
+from benchmarks.timing import Row
+from har.files import write_json
+
+OUT = Path(__file__).parent / "out"
+RATIOS: dict[str, Callable[[Path], Iterable[Row]]] = {
+    "tcnn": lara.network_rows,
+    "sequence_fit": sequence.sequence_fit,
+    "lara_ingest": lara.lara_ingest,
+    "inertial_features": lambda _: [features.inertial_features()],
+    "image_features": lambda _: [features.image_features()],
+    "video_windows": lambda _: [features.video_windows()],
+    "greedy_selection": lambda _: [selection.greedy_selection()],
+    "stream_step": lambda _: [deploy.stream_step()],
+}
+
+
+def ratios(part: str, folder: Path) -> None:
+    """Replace this part's rows in results.json."""
+    path, measured = OUT / "results.json", 0
+    rows = {row["name"]: row for row in json.loads(path.read_bytes())} if path.exists() else {}
+    for row in RATIOS[part](folder):
+        print(f"{row.name:20}{row.ratio:8.1f}x {row.ours:12.4g} against {row.baseline:.4g} {row.unit}. {row.ceiling}")
+        rows[row.name], measured = asdict(row), measured + 1
+        write_json(path, list(rows.values()))
+    if not measured:
+        print(f"{part:20}not measured: it needs the folder of public files in HAR_DATA")
+
+
+def overhead(folder: Path) -> None:
+    if (share := sequence.epoch_overhead(folder)) is not None:
+        print(f"{'epoch overhead':20}{share:8.1%}")
+        write_json(OUT / "overhead.json", {"share": share})
+
+
+def whole_commands(folder: Path) -> None:
+    rows = []
+    for row in commands.command_times(folder):
+        print("{command:20}{size:6}{seconds:8.2f} s{megabytes:8.0f} MB".format(**row))
+        rows.append(row)
+    write_json(OUT / "commands.json", rows)
+
+
+def main(chosen: list[str]) -> None:
+    others = {"overhead": overhead, "commands": whole_commands}
+    if unknown := set(chosen) - {*RATIOS, *others}:
+        sys.exit(f"Unknown parts {sorted(unknown)}. Choose from: {', '.join([*RATIOS, *others])}.")
+    logging.getLogger("har").setLevel(logging.ERROR)
+    print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    for part in chosen or [*RATIOS, *others]:
+        with TemporaryDirectory() as folder:
+            others[part](Path(folder)) if part in others else ratios(part, Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,94 @@
+"""`sequence_fit`, and the share of a training epoch that is not the network's own work."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from lightning.pytorch.callbacks import LambdaCallback
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.metrics import f1_score
+
+from benchmarks.timing import Row, require, timed
+from har.data.folds import Piece
+from har.recording import frame_labels
+from har.studies.launch import Placement, launch
+from har.studies.plan import Plan
+from har.studies.results import gather
+from har.studies.study import load_study
+from har.studies.training import prepared
+from har.training.losses import total_loss
+from har.training.trainer import new_trainer, quietly
+
+SHORT = {"trainer.max_epochs": 1, "data.batching.per_epoch": 60, "model.recipe": {"extend": 0, "average": 0}}
+WINDOW, HOP, KERNELS = 30, 3, 5000
+
+
+def _plan(folder: Path, changes: dict[str, object]) -> Plan | None:
+    if "HAR_DATA" not in os.environ:
+        return None
+    study = load_study("uw_iom", {"wandb.mode": "disabled", **changes})
+    return Plan.prepared(study, Path(os.environ["HAR_DATA"]) / "data" / "uw_iom", folder)
+
+
+def sequence_fit(folder: Path) -> Iterator[Row]:
+    """Both fit and predict all four folds, with their libraries loaded and compiled. HAR_DATA holds data/uw_iom."""
+    if not (plan := _plan(folder, {"common": SHORT, "folds.validation_share": 0})):
+        return
+    _mini_rocket(plan, plan.splits[0].test[:1], plan.splits[0].test[:1])
+    theirs, answers = timed(lambda: [_mini_rocket(plan, s.train, s.test) for s in plan.splits], 1, False)
+    launch(plan.jobs("sequence", 1)[:1], Placement(1))
+    ours, failures = timed(lambda: launch(plan.jobs("sequence", 0), Placement(1)), 1, False)
+    (result,) = gather(plan)
+    score, rival = result.scores["macro_f1"], f1_score(*np.concatenate(answers, axis=1), average="macro")
+    require(not failures and score > rival, f"macro-F1 {score:.3f} does not pass MiniRocket's {rival:.3f}")
+    yield Row("sequence_fit", 4 / ours, 4 / theirs, "folds/s", f"macro-F1 {score:.3f} against {rival:.3f}")
+
+
+def _mini_rocket(plan: Plan, train: tuple[Piece, ...], test: tuple[Piece, ...]) -> np.ndarray:
+    """True and predicted class of each test frame, which takes the window centred nearest to it."""
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    def cut(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        recording = plan.store[piece.recording]
+        body, context = (recording.streams[name].values[:] for name in ("body", "objects"))
+        points = body.reshape(len(body), -1, 3)
+        values = np.c_[(points - points.mean(1, keepdims=True)).reshape(body.shape), context]
+        labels = frame_labels(recording.segments, plan.store.schema.classes, recording.rate, len(values))
+        return sliding_window_view(values, WINDOW, axis=0)[::HOP], labels
+
+    parts = [cut(piece) for piece in train]
+    centres = [labels[WINDOW // 2 :: HOP][: len(windows)] for windows, labels in parts]
+    model = MiniRocketClassifier(KERNELS, n_jobs=torch.get_num_threads(), random_state=0)
+    model.fit(np.concatenate([windows for windows, _ in parts]), np.concatenate(centres))
+    found = []
+    for windows, labels in map(cut, test):
+        nearest = np.clip(np.rint((np.arange(len(labels)) - WINDOW // 2) / HOP).astype(int), 0, len(windows) - 1)
+        found.append([labels, model.predict(np.ascontiguousarray(windows))[nearest]])
+    return np.concatenate(found, axis=1)
+
+
+def epoch_overhead(folder: Path) -> float | None:
+    """One minus the time of a bare loop over ready batches, over that of a real epoch of the default model."""
+    if not (plan := _plan(folder, {})):
+        return None
+    ready = prepared(plan, plan.study.config("sequence"), 0, plan.splits[0])
+    task, data, starts = ready.task, ready.data, list[float]()
+    clock = LambdaCallback(on_train_epoch_start=lambda *_: starts.append(time.perf_counter()))
+    with quietly():
+        new_trainer({"max_epochs": 5, "enable_checkpointing": False, "limit_val_batches": 0}, False, [clock]).fit(
+            task, datamodule=data
+        )
+    crops = data.crops(0)
+    batches = [data.finish(crops[number], True) for number in range(len(crops))]
+    optimiser = torch.optim.AdamW(task.train().parameters(), fused=True)
+
+    def bare() -> None:
+        for batch in batches:
+            optimiser.zero_grad()
+            total_loss(task(batch["inputs"]), batch, task.recipe, task.class_weights, False).backward()
+            optimiser.step()
+
+    return 1 - timed(bare)[0] / float(np.median(np.diff(starts)))
