@@ -38,7 +38,7 @@ class Bundle:
         metadata = self._session.get_modelmeta().custom_metadata_map
         if MARK not in metadata or metadata[MARK] != content.get(MARK):
             raise HarError(f"{GRAPH} and {CARD} in {folder} come from different exports. Copy both, or export again.")
-        self._cuts: dict[str, list[int]] = json.loads(metadata[CUTS])
+        self._cuts: dict[str, list[int]] = json.loads(metadata.get(CUTS, "{}"))
         # Read now, since the folder may hold another export by the time that a stream is opened.
         self._graph = (folder / GRAPH).read_bytes() if self._cuts else b""
         self._streams = dict(zip(input_names(self.card), self.card.schema.streams, strict=True))

@@ -50,8 +50,8 @@ def _check_replaceable(out: Path) -> None:
         raise HarError(f"{out} is a file, and a bundle is a folder. Choose another --out.")
     there = [name for name in (CARD, GRAPH, WEIGHTS) if (out / name).exists()]
     try:
-        ours = not there or MARK in read_json(out / CARD)
-    except (HarError, OSError, TypeError):
+        ours = not there or read_json(out / CARD)["format"] == "har-model"
+    except (HarError, OSError, TypeError, KeyError):
         ours = False
     if not ours:
         raise HarError(f"{out / there[0]} is not part of a readable har bundle. Move it away, or choose another --out.")

@@ -142,7 +142,10 @@ class Feed:
         resampler, times = self.sensor.resampler, np.array(self.times)
         if not self.times:
             return np.full((last - first, self.ring.shape[1]), np.nan, np.float32)
-        self.reach = replace(resampler, regular=resampler.on_grid(times)).reach
+        regular, rate = resampler.on_grid(times), resampler.source_rate
+        reach = replace(resampler, regular=regular).reach
+        # Where stamps are regular, nothing comes between the last sample within reach and the end of the reach.
+        self.reach = int(reach * rate + SNAP) / rate if regular else reach
         return resampler.between(times, np.array(self.rows), first, last)
 
 

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tqdm import tqdm
 
 from har.deploy.bundle import CARD, GRAPH, Bundle
 from har.deploy.result import Result
@@ -54,7 +55,8 @@ class Model:
         recording = source if isinstance(source, Recording) else self.read(source)
         self.check(recording, optional)
         excerpt = Excerpt(recording, self.card.schema, self.card.grid, 0.0, recording.duration)
-        return Result(self.card, predict(self.card, self._heads, excerpt), recording.rate)
+        with tqdm(desc=recording.id, total=excerpt.steps, unit="step", leave=False, disable=None, delay=2) as progress:
+            return Result(self.card, predict(self.card, partial(self._heads, progress), excerpt), recording.rate)
 
     def stream(
         self, wait: float = 0.0, timeout: float = 1.0, attributes: bool = False, start: float | None = None
@@ -64,9 +66,10 @@ class Model:
 
         return Live(self.card, self.stages(), wait, timeout, attributes, start)
 
-    def _heads(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def _heads(self, progress: tqdm, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The engine's answer. A network of attributes alone gets one nameless class, which shows where data is."""
         heads = dict(self.engine(samples))
+        progress.update(max(0, heads["present"].shape[1] - self.card.look_back - self.card.look_ahead))
         if not self.card.schema.classes:
             heads["classes"] = np.ones((*heads["present"].shape, 1), np.float32)
         return heads

@@ -15,6 +15,7 @@ from har.deploy.stages import Chain, Stage
 from har.errors import HarError
 from har.models.card import Card
 from har.models.predicting import check_input
+from har.preprocess.resample import measured_rate
 from har.recording import Recording, Stream
 
 log = logging.getLogger(__name__)
@@ -42,9 +43,8 @@ class Stretch:
         self.feeds = {name: open_feed(one, card.grid.samples(steps, one.info.rate)) for name, one in sensors.items()}
         self.now, self.step = 0.0, 0
         self._idle_until = 0.0
-        # Per sensor, the time of its first sample and how many have had its first channel.
-        self._counts: dict[str, tuple[float, int]] = {}
-        self._checked: set[str] = set()
+        # Until a sensor has been checked, the times at which its first channel came.
+        self._stamps: dict[str, list[float]] = {name: [] for name, feed in self.feeds.items() if type(feed) is Feed}
 
     @property
     def clock(self) -> float:
@@ -66,9 +66,8 @@ class Stretch:
         reason = self.feeds[stream].add(time, row)
         if self.feeds[stream].lost:
             self._idle_until = 0.0
-        if stream not in self._checked and not reason and row.ndim == 1 and not np.isnan(row[0]):
-            first, count = self._counts.get(stream, (time, 0))
-            self._counts[stream] = first, count + 1
+        if stream in self._stamps and not reason and not np.isnan(row[0]):
+            self._stamps[stream].append(time)
         return reason
 
     def advance(self) -> list[Event]:
@@ -117,7 +116,7 @@ class Stretch:
         for name, feed in self.feeds.items():
             rate = feed.sensor.info.rate
             inputs[name] = feed.latest(grid.samples(last + 1, rate), grid.samples(last + 1 - first, rate))[None]
-            if name in self._counts and feed.newest > self._counts[name][0] + CHECKED_AFTER:
+            if (stamps := self._stamps.get(name)) and stamps[-1] > stamps[0] + CHECKED_AFTER:
                 self._check(feed)
         heads = self.stage.at(inputs, self.step - first)
         self.step += 1
@@ -129,10 +128,8 @@ class Stretch:
     def _check(self, feed: Feed) -> None:
         """Warn once if a sensor's first seconds do not look like what it is said to send."""
         name, info, expected = feed.sensor.name, feed.sensor.info, feed.sensor.resampler.source_rate
-        first, count = self._counts.pop(name)
-        self._checked.add(name)
-        rate = count / (feed.newest - first)
-        if not isinstance(feed, EventFeed) and not 1 / RATE_RATIO < rate / expected < RATE_RATIO:
+        rate = measured_rate(np.unique(self._stamps.pop(name)))
+        if not 1 / RATE_RATIO < rate / expected < RATE_RATIO:
             log.warning("%r sends %.3g samples a second, not %g. Describe its `rate`.", name, rate, expected)
         stream = Stream(feed.ring, info.channels, info.units, info.rate, info.kind)
         try:

@@ -21,10 +21,18 @@ CNN = {"type": "temporal_cnn", "filters": 3, "hidden": 8}
 CONTEXT = {"raw": {"type": "means", "parts": 3}, "distances": {"type": "distances", "parts": 2}}
 SEQUENCE = {"encoders": {"motion": {"type": "motion"}}, "head": {"type": "dilated", "reach": 0.5, "channels": 8}}
 STATISTICS = {"step": 0.3, "window": 1.0, "encoders": {"imu": {"type": "inertial"}, **CONTEXT}}
+IMU = Schema({"imu": stores.recording("", "", 0, 3.0).streams["imu"].info}, stores.CLASSES, stores.ATTRIBUTES)
+TRAINED = {"type": "trained", "frozen": True, "network": SEQUENCE, "trained_on": IMU.to_dict()}
 SPECS = {
+    "on_embedding": {"encoders": {"trained": TRAINED}, "head": {"type": "qda"}},
     "window": {"window": 1.0, "encoders": {"body": CNN, **CONTEXT}, "attributes": True},
-    "thinned": {"step": 0.3, "window": 1.1, "encoders": {"imu": {**CNN, "stream": "imu", "rate": 20}}},
+    "thinned": {
+        "step": 0.3,
+        "window": 1.1,
+        "encoders": {"imu": {**CNN, "stream": "imu", "rate": 20, "filters": 4, "hidden": 24}},
+    },
     "rule": {"window": 1.0, "encoders": {"body": CNN}, "head": {"type": "attribute_rule"}},
+    "direct": {"window": 1.0, "encoders": {"body": {**CNN, "predicts": "classes"}}, "head": {"type": "direct"}},
     "sequence": SEQUENCE,
     "causal": {**SEQUENCE, "look_ahead": 0.3},
     "causal_backbone": {
@@ -71,7 +79,19 @@ def checkpoint(spec, seen=None, origin=None, classes=stores.CLASSES, attributes=
             scaler.stop_fitting()
     if isinstance(network.head, ShallowHead):
         network.head.fit(features, labels)
-    if isinstance(network.head, AttributeRule):
-        network.head.describe(torch.arange(2), torch.eye(2))
+    if isinstance(network.head, AttributeRule) and classes:
+        network.head.describe(torch.arange(2), torch.eye(2, len(attributes)))
     decoder = Decoder.fit([labels], len(classes), grid.step) if network.head.look_back else None
     return model.noting(decoder=decoder)
+
+
+def spans(segments):
+    return [(round(segment.start, 4), round(segment.end, 4), segment.label) for segment in segments]
+
+
+def from_events(events, zero=0.0):
+    """The spans of a stream's activities, whose starts and ends must alternate."""
+    own = [event for event in events if event.kind in ("start", "end")]
+    pairs = list(zip(own[::2], own[1::2], strict=True))
+    assert all((start.kind, end.kind, start.label) == ("start", "end", end.label) for start, end in pairs)
+    return [(round(a.time - zero, 4), round(b.time - zero, 4), a.label) for a, b in pairs if b.time > a.time]

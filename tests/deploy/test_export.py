@@ -1,0 +1,159 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import har as package
+from har.deploy import agreement
+from har.deploy import export as exporting
+from har.deploy.export import export
+from har.errors import HarError
+from har.models.heads import DenseHead
+from har.models.parts import BUILT_IN
+from har.models.sequence import DilatedHead
+from tests.deploy import families
+from tests.recordings import write_watch
+
+MEANS = {"window": 0.5, "encoders": {"raw": {"type": "means"}}}
+DOCS = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text(encoding="utf-8")
+
+
+class FrozenLength(DenseHead):
+    def forward(self, features, present):
+        return {"classes": super().forward(features, present)["classes"] * float(features.shape[1])}
+
+
+class Unexportable(DenseHead):
+    def forward(self, features, present):
+        return {"classes": torch.special.i0(super().forward(features, present)["classes"])}
+
+
+class WrongCuts(DilatedHead):
+    def cuts(self):
+        return [(layer, 0, ahead) for layer, _, ahead in super().cuts()]
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_families_cover_every_built_in_part():
+    specs = families.SPECS.values()
+    parts = [part for spec in specs for part in (*spec["encoders"].values(), spec.get("head", {"type": "dense"}))]
+    assert {part["type"] for part in parts} == set(BUILT_IN)
+
+
+@pytest.mark.parametrize("name", families.SPECS)
+def test_a_bundle_labels_as_its_checkpoint(family, name):
+    model = family(name)
+    ours, theirs = (package.load(path).predict(families.recording(1)) for path in (model.checkpoint, model.bundle))
+    assert np.ptp(ours.probabilities, axis=0).max() > 1e-3
+    np.testing.assert_allclose(theirs.probabilities, ours.probabilities, atol=1e-4)
+    assert families.spans(theirs.segments) == families.spans(ours.segments)
+
+
+def test_a_recording_shorter_than_a_window_is_labelled(family):
+    whole = families.recording(1)
+    short = replace(whole, streams={name: replace(s, values=s.values[:3]) for name, s in whole.streams.items()})
+    (segment,) = package.load(family("window").bundle).predict(short).segments
+    assert (segment.start, segment.end) == (0, short.duration)
+
+
+@pytest.mark.parametrize(
+    ("head", "message"),
+    [("FrozenLength", "differ from the checkpoint's"), ("Unexportable", "cannot be written"), ("WrongCuts", "`cuts`")],
+)
+def test_a_failed_export_leaves_the_old_bundle(family, tmp_path, head, message):
+    out = shutil.copytree(family("window").bundle, tmp_path / "bundle")
+    before = files_in(out)
+    with pytest.raises(HarError, match=message):
+        export(families.checkpoint({**MEANS, "head": {"type": f"{__name__}.{head}"}}), out)
+    assert files_in(out) == before
+
+
+def test_a_shallow_head_is_judged_by_its_labels(tmp_path, monkeypatch):
+    checkpoint = families.checkpoint({**MEANS, "head": {"type": "qda"}})
+    check = exporting.check_agreement
+
+    def after(change):
+        def changed(model, folder):
+            handle = model.network.head.register_forward_hook(lambda _, __, out: {"classes": change(out["classes"])})
+            with handle:
+                return check(model, folder)
+
+        monkeypatch.setattr(exporting, "check_agreement", changed)
+
+    after(lambda logits: logits.clamp(min=logits.amax(-1, keepdim=True) - 1))
+    assert export(checkpoint, tmp_path) > agreement.TOLERANCE
+    after(lambda logits: logits.roll(1, -1))
+    with pytest.raises(HarError, match=r"for only 0\.0%"):
+        export(checkpoint, tmp_path)
+
+
+def test_export_replaces_a_bundle_and_keeps_other_files(har, family, tmp_path):
+    out = shutil.copytree(family("qda").bundle, tmp_path / "bundle")
+    (out / "notes.txt").write_text("mine")
+    har("export", family("window").checkpoint, "--out", out, "--hop", 0.25)
+    assert sorted(files_in(out)) == ["model.json", "model.onnx", "notes.txt"]
+    ours, theirs = package.load(family("window").checkpoint, hop=0.25), package.load(out)
+    assert theirs.card.grid.step == 0.25
+    found = [model.predict(families.recording(1)).probabilities for model in (ours, theirs)]
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.json"])
+def test_a_file_of_someone_else_is_never_replaced(har, family, tmp_path, name):
+    (tmp_path / name).write_text('{"bundle": "theirs"}')
+    assert "Move it away" in har("export", family("qda").checkpoint, "--out", tmp_path, status=1).err
+    assert files_in(tmp_path) == {name: b'{"bundle": "theirs"}'}
+
+
+def test_damaged_bundles_are_refused(family, tmp_path):
+    out = shutil.copytree(family("qda").bundle, tmp_path / "bundle")
+    card = json.loads((out / "model.json").read_text())
+    damages = [
+        ("model.onnx", (family("svm").bundle / "model.onnx").read_bytes(), "different exports"),
+        ("model.onnx", (out / "model.onnx").read_bytes()[:500], "Cannot load"),
+        ("model.json", json.dumps(card | {"version": 99}).encode(), "Upgrade har"),
+        ("model.json", b"{", "damaged"),
+    ]
+    for name, content, message in damages:
+        (out / name).write_bytes(content)
+        with pytest.raises(HarError, match=message):
+            package.load(out)
+    (out / "model.json").unlink()
+    with pytest.raises(HarError, match="is not a bundle"):
+        package.load(out)
+
+
+def test_only_the_bundle_goes_to_wandb(har, family, tmp_path, monkeypatch):
+    logged = []
+    monkeypatch.setattr("har.training.tracking.Run.artifact", lambda _, path, name: logged.append(files_in(path)))
+    (tmp_path / "private.txt").write_text("mine")
+    har("export", family("qda").checkpoint, "--out", tmp_path, "--wandb", "disabled")
+    assert logged == [{name: content for name, content in files_in(tmp_path).items() if name != "private.txt"}]
+
+
+def test_the_documented_examples_run_without_torch(watch, tmp_path):
+    shutil.copytree(watch.bundle, tmp_path / "bundle")
+    write_watch(tmp_path / "shift.csv")
+    with_har, alone = re.findall(r"```python\n(.*?)```", DOCS, re.DOTALL)
+    script = f"""import sys
+{alone}
+assert len(labels) == 50 and set(labels) <= {{"walk", "pick"}} and "har" not in sys.modules
+{with_har}
+assert [event.kind for event in events] == ["start", "end"]
+from har.cli import main
+assert main(["predict", "bundle", "shift.csv", "--out", "segments.csv"]) == 0
+assert main(["stream", "bundle", "--replay", "shift.csv", "--speed", "inf"]) == 0
+assert not {{"torch", "lightning", "scipy", "sklearn", "h5py", "matplotlib"}} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,213 @@
+import pickle
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import har
+from har.deploy.replay import replay
+from har.errors import HarError
+from tests.deploy import families
+from tests.deploy.families import from_events, spans
+from tests.recordings import EPOCH, wave, write_table
+
+load = cache(har.load)
+
+
+def pushed(model, recording, cuts=(), **options):
+    """The events of a prepared recording, pushed in chunks that end at the times `cuts`."""
+    live, events, edges = model.stream(**options), [], [0, *sorted(cuts), np.inf]
+    for start, end in pairwise(edges):
+        chunk = {}
+        for name in model.card.schema.streams:
+            times = np.arange(recording.streams[name].frames) / recording.streams[name].rate
+            within = (start <= times) & (times < end) & ~np.isnan(recording.streams[name].values).all(axis=1)
+            chunk[name] = times[within], recording.streams[name].values[within]
+        events += live.push(chunk)
+    return events + live.close()
+
+
+def without(recording, start, end, *names):
+    streams = dict(recording.streams)
+    for name in names:
+        values = streams[name].values.copy()
+        values[round(start * streams[name].rate) : round(end * streams[name].rate)] = np.nan
+        streams[name] = replace(streams[name], values=values)
+    return replace(recording, streams=streams)
+
+
+def accelerations(times):
+    return np.c_[wave(times) + wave(2.3 * times), wave(times, 1), 9.81 + 0 * times].round(5)
+
+
+def sent(model, times, values, **options):
+    live = model.stream(**options)
+    return live.push({"watch": (times, values)}) + live.close(), live
+
+
+@pytest.fixture(scope="module")
+def clean(watch):
+    """A model, 12 s of samples for it, and their events."""
+    model, times = load(watch.bundle), np.arange(600) / 50
+    events, _ = sent(model, times, accelerations(times))
+    assert len(events) > 8
+    return model, times, accelerations(times), events
+
+
+@pytest.mark.parametrize("kind", ["bundle", "checkpoint"])
+@pytest.mark.parametrize("name", ["causal", "causal_backbone", "window", "thinned", "rule", "video", "forest"])
+def test_a_stream_finds_what_the_whole_file_does(family, name, kind):
+    model, recording = load(getattr(family(name), kind)), families.recording(1)
+    whole, events = model.predict(recording), list(replay(model.stream(), recording, np.inf))
+    assert from_events(events) == spans(whole.segments)
+    ends = [end.confidence for start, end in zip(events[::2], events[1::2], strict=True) if end.time > start.time]
+    np.testing.assert_allclose(ends, [segment.confidence for segment in whole.segments], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["causal", "causal_backbone", "sequence"])
+def test_each_step_has_the_probabilities_of_the_whole_file(family, name):
+    model, recording = load(family(name).bundle), families.recording(1)
+    live, found = model.stream(), []
+    for step in range(120):
+        parts = {n: (model.card.grid.hop(recording.streams[n].rate), recording.streams[n]) for n in live.sensors}
+        rows = {n: (np.arange(step * hop, (step + 1) * hop), stream) for n, (hop, stream) in parts.items()}
+        live.push({n: (at / stream.rate, stream.values[at]) for n, (at, stream) in rows.items()})
+        found += [live.latest["classes"]] if live.latest else []
+    assert len(found) == 120 - model.card.look_ahead
+    np.testing.assert_allclose(found, model.predict(recording).probabilities[: len(found)], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["causal", "causal_backbone"])
+@settings(max_examples=12)
+@given(cuts=st.lists(st.floats(0, 6), max_size=40))
+def test_chunking_changes_nothing(family, name, cuts):
+    model, recording = load(family(name).bundle), without(families.recording(2, 6.0), 2.5, 4.5, "objects")
+    events = pushed(model, recording, cuts)
+    assert events == pushed(model, recording)
+    assert from_events(events) == spans(model.predict(recording).segments)
+
+
+def test_events_come_within_the_stated_delay(clean, family):
+    for model, events in (clean[::3], (one := load(family("causal").bundle), pushed(one, families.recording(1)))):
+        assert max(event.delay for event in events) == pytest.approx(model.card.delay, abs=0.011)
+        assert model.card.delay <= model.card.network["look_ahead"]
+
+
+def test_uneven_raw_samples_with_gaps_give_the_segments_of_their_file(watch, tmp_path):
+    random = np.random.default_rng(0)
+    times = np.delete(np.arange(700) / 50 + random.uniform(0, 0.004, 700), np.r_[100:103, 300:380]).round(3)
+    values = accelerations(times)
+    values[200:202, 1] = values[450:470, 0] = np.nan
+    write_table(tmp_path / "a.csv", {"time": EPOCH + times} | {f"acc_{a}": values[:, i] for i, a in enumerate("xyz")})
+    model = load(watch.bundle)
+    events, _ = sent(model, EPOCH + times, values)
+    expected = spans(model.predict(tmp_path / "a.csv").segments)
+    assert from_events(events, EPOCH + times[0]) == expected
+    assert any(later[0] > earlier[1] + 1 for earlier, later in pairwise(expected))
+
+
+def test_samples_out_of_order_or_repeated_change_nothing_within_the_wait(clean):
+    model, times, values, expected = clean
+    order = np.r_[0, 1 + np.argsort(times[1:] + np.random.default_rng(0).uniform(0, 0.5, 599))]
+    events, live = sent(model, times[order].repeat(2), (values[order][:, None] * [[1], [-5]]).reshape(-1, 3), wait=0.5)
+    assert from_events(events) == from_events(expected)
+    assert live.dropped == {("watch", "repeated"): 600}
+
+
+def test_a_late_sample_and_a_stray_stamp_are_left_out(clean):
+    model, times, values, expected = clean
+    odd = np.insert(times, [200, 300, 400], [0.51, 40.0, 1e9])
+    events, live = sent(model, odd, np.insert(values, [200, 300, 400], 99, axis=0))
+    assert events == expected
+    assert live.dropped == {("watch", "late"): 1, ("watch", "stray"): 2}
+
+
+@pytest.mark.parametrize("jump", [1e7, -500.0])
+def test_a_clock_that_jumps_starts_afresh(clean, jump):
+    model, times, values, expected = clean
+    events, _ = sent(model, np.r_[times, times + jump], np.r_[values, values])
+    assert events[: len(expected)] == expected
+    assert from_events(events[len(expected) :], jump) == from_events(expected)
+
+
+def test_a_pause_of_all_sensors_has_no_activity(family):
+    model, recording = load(family("causal").bundle), without(families.recording(1), 3, 8, "body", "objects", "imu")
+    found = from_events(pushed(model, recording))
+    assert found == spans(model.predict(recording).segments)
+    assert not [span for span in found if span[0] < 7.9 and span[1] > 3.1]
+
+
+def test_the_model_goes_on_without_a_lost_sensor(family):
+    model, recording = load(family("causal").bundle), without(families.recording(1), 3, 9, "imu")
+    events = pushed(model, recording, np.arange(120) / 10)
+    assert [(e.kind, e.label, e.time) for e in events if e.label == "imu"] == [
+        ("lost", "imu", 2.975),
+        ("back", "imu", 9),
+    ]
+    assert from_events(events) == spans(model.predict(recording).segments)
+    assert max(event.delay for event in events if 4.5 < event.time < 8.5) <= model.card.delay + 1 / 20
+
+
+def test_ticks_end_an_activity_when_all_is_silent(clean):
+    model, times, values, _ = clean
+    live = model.stream()
+    live.push({"watch": (times, values)})
+    events = [event for second in range(13, 16) for event in live.tick(second)]
+    assert "lost" in [event.kind for event in events]
+    assert (events[-1].kind, events[-1].time) == ("end", 12.0)
+    assert live.close() == []
+
+
+def test_memory_stays_the_same(clean):
+    live, sizes = clean[0].stream(), []
+    for start in range(0, 6000, 2000):
+        times = np.arange(start, start + 2000) / 50
+        live.push({"watch": (times, accelerations(times))})
+        sizes.append(len(pickle.dumps((live._stretch.feeds, live._stretch.chain._rings))))
+    assert max(sizes) < min(sizes) + 100 < 20_000
+
+
+def test_a_described_sensor_is_converted(clean, family):
+    model, times, values, expected = clean
+    live = model.stream()
+    live.describe("watch", ["acc.z", "battery", "acc.x", "acc.y"], {"acc": "g"})
+    other = np.c_[values[:, 2], times, values[:, :2]] / 9.80665
+    assert from_events(live.push({"watch": (times, other)}) + live.close()) == from_events(expected)
+
+    model, recording = load(family("rule").bundle), families.recording(1)
+    live, points = model.stream(), recording.streams["body"].values.reshape(240, 3, 3)
+    live.describe("body", units="mm", up="y")
+    y_up = 1000 * points[..., [0, 2, 1]] * [1, 1, -1]
+    live.push({"body": (np.arange(240) / 20, y_up.reshape(240, 9))})
+    np.testing.assert_allclose(live.latest["attributes"], model.predict(recording).probabilities[-1], atol=1e-4)
+
+
+def test_a_wrong_unit_and_rate_are_noticed(clean, caplog):
+    model, times, values, _ = clean
+    sent(model, times, values)
+    assert not caplog.messages
+    sent(model, 2 * times, values / 9.81)
+    assert "sends 25" in caplog.text
+    assert "is in g, not m/s^2" in caplog.text
+
+
+def test_attributes_stream_as_they_predict(family):
+    model, recording = load(family("window").bundle), families.recording(1)
+    expected = spans(model.predict(recording).attribute_segments)
+    assert len(expected) > 1
+    assert from_events(pushed(model, recording, attributes=True)) == expected
+
+
+def test_models_that_cannot_stream_as_they_predict_say_so(family, caplog):
+    model = load(family("sequence").bundle)
+    model.stream()
+    assert "not causal" in caplog.text
+    clips = replace(model.card, schema=replace(model.card.schema, clips=True))
+    with pytest.raises(HarError, match="whole clip"):
+        replace(model, card=clips).stream()
+    with pytest.raises(HarError, match="no attributes"):
+        model.stream(attributes=True)
