@@ -18,6 +18,7 @@ BUILT_IN = {
     "inertial": "har.features.inertial.Inertial",
     "means": "har.features.context.Means",
     "distances": "har.features.context.Distances",
+    "trained": "har.models.shallow_input.Trained",
     "dense": "har.models.heads.DenseHead",
     "direct": "har.models.heads.DirectHead",
     "attribute_rule": "har.models.heads.AttributeRule",
@@ -28,6 +29,7 @@ BUILT_IN = {
     "forest": "har.models.shallow_trees.Forest",
     "xgboost": "har.models.shallow_trees.XGBoost",
 }
+SHALLOW = ("qda", "xgboost", "forest", "svm", "mlp")
 # An encoder is left out of a network whose data has none of the kinds of stream that it reads.
 READS: dict[str, tuple[Kind, ...]] = {
     "temporal_cnn": ("body", "imu"),

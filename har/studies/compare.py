@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from har.baselines.output import as_text
 from har.errors import HarError, listing
 from har.files import clear_partials
 from har.studies.launch import Placement, launch, rehearse
 from har.studies.page import publish, scores_table
+from har.studies.papers.extras import paper_sections
 from har.studies.plan import Job, Plan
 from har.studies.results import gather, write_results
 from har.studies.study import Study
@@ -47,15 +49,12 @@ def compare(
         failures = launch(jobs, placement)
         results = gather(plan)
         write_results(plan, results)
-        publish(plan, results, failures)
+        publish(plan, results, failures, paper_sections(plan, results, models))
     if failures:
         reasons = "\n".join(dict.fromkeys(failures.values()))
         raise HarError(f"{len(failures)} of {len(jobs)} jobs failed ({listing(failures, 3)}):\n{reasons}")
-    table = scores_table(plan, results)
-    widths = [max(map(len, column)) for column in zip(table.header, *table.texts, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.header, *table.texts)]
     notes = ["Simulated data."] * plan.store.origin.simulated + ["Validation scores."] * validate
-    return "\n".join([*lines, " ".join([*notes, f"See {out / 'report.html'}"])])
+    return "\n".join([as_text(scores_table(plan, results)), " ".join([*notes, f"See {out / 'report.html'}"])])
 
 
 def _set_aside(plan: Plan, stale: Sequence[Job]) -> None:

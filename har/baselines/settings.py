@@ -1,0 +1,28 @@
+"""The settings of stratified folds and of greedy selection, apart from the code so that reading them is quick."""
+
+from pydantic import Field
+
+from har.settings import Settings
+
+
+class Stratified(Settings):
+    """The grabbing paper's folds, drawn over single windows. They leak: neighbouring windows share samples."""
+
+    folds: int = Field(5, ge=2)
+    repeats: int = Field(3, ge=1)
+
+
+class Search(Settings):
+    """How much work a greedy selection may do.
+
+    Attributes:
+        most: The most features, markers or objects to choose.
+        inner_folds: Folds within each training set, on which the nested estimate chooses.
+        trees: In each forest.
+        shortlist: At each step, a forest tries only this many candidates: those that QDA ranks best. 0 tries all.
+    """
+
+    most: int = Field(5, ge=1)
+    inner_folds: int = Field(3, ge=2)
+    trees: int = Field(20, ge=1)
+    shortlist: int = Field(4, ge=0)

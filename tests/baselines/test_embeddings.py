@@ -1,0 +1,169 @@
+"""`har embed`, and `har baseline` and `har select-context` on its file."""
+
+import shutil
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+from har.baselines.embeddings import Embeddings
+from har.cli import main
+from har.data.store import Store
+from har.models.checkpoint import Checkpoint
+from har.models.network import masked
+from har.training.shallow import classify
+from tests import stores
+from tests.deploy import families
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A store with a useless shelf beside the box, a backbone with random weights, and `cnn.h5`, its embeddings."""
+    folder, recordings = tmp_path_factory.mktemp("embeddings"), []
+    for number in range(3):
+        one = stores.recording(f"r{number}", f"p{number}", number)
+        box = one.streams["objects"].values.reshape(-1, 2, 3)
+        shelf = np.random.default_rng(number).normal(3, 0.005, (len(box), 1, 3))
+        objects = stores.points(("shelf:top", "box:a", "box:b"), np.hstack([shelf, box]), 20.0, "objects")
+        recordings.append(replace(one, streams={**one.streams, "objects": objects}))
+    stores.write(folder / "store.h5", recordings)
+    families.checkpoint(families.SPECS["rule"]).save(folder / "cnn.ckpt")
+    assert main(["embed", f"{folder}/cnn.ckpt", f"{folder}/store.h5", "--hop", "0.5", "--out", f"{folder}/cnn.h5"]) == 0
+    return folder
+
+
+def macro_f1(path, column="F1"):
+    return pl.read_csv(path).filter(Class="Macro")[column].item()
+
+
+def test_the_file_holds_each_windows_features_label_groups_and_times(folder):
+    recording, network = Store(folder / "store.h5")["r1"], Checkpoint.load(folder / "cnn.ckpt").network
+    body, objects = (recording.streams[name].values[70:90] for name in ("body", "objects"))
+    with torch.no_grad():
+        alone = network.answer({"body": masked(torch.tensor(body)[None])})
+    with h5py.File(folder / "cnn.h5") as file:
+        row = {name: file[name][59 + 7] for name in ("recording", "subject", "run", "start", "end", "label", "seen")}
+        features = {name: values[59 + 7] for name, values in file["features"].items()}
+        distance = features["distances"][file["names/distances"].asstr()[:].tolist().index("box:a|hand")]
+        assert len(file["label"]) == 3 * 59
+    label = next(stores.CLASSES.index(one.label) for one in recording.segments if one.start <= 4 < one.end)
+    assert list(row.values()) == [b"r1", b"p1", b"r1", 3.5, 4.5, label, False]
+    for name in ("attributes", "embedding"):
+        np.testing.assert_allclose(features[name], alone[name][0, 0], atol=1e-5)
+    np.testing.assert_allclose(features["raw"], objects.mean(0), atol=1e-5)
+    assert distance == pytest.approx(np.linalg.norm(body[:, 3:6] - objects[:, 3:6], axis=1).mean(), abs=1e-5)
+
+
+def test_bf16_rounds_the_network_and_not_the_positions(har, folder, tmp_path):
+    har("embed", folder / "cnn.ckpt", folder / "store.h5", "--hop", 0.5, "--bf16", "--out", tmp_path / "half.h5")
+    with h5py.File(folder / "cnn.h5") as full, h5py.File(tmp_path / "half.h5") as half:
+        assert 0 < np.abs(full["features/attributes"][:] - half["features/attributes"][:]).max() < 1e-2
+        np.testing.assert_array_equal(full["features/raw"], half["features/raw"])
+
+
+@pytest.mark.parametrize(
+    ("family", "features"), [("rule", "raw,embedding,attributes"), ("window", "embedding"), ("sequence", "embedding")]
+)
+def test_a_baseline_from_the_file_alone_predicts_raw_data_as_it_does_the_file(har, folder, tmp_path, family, features):
+    families.checkpoint(families.SPECS[family]).save(tmp_path / "source.ckpt")
+    har("embed", tmp_path / "source.ckpt", folder / "store.h5", "--out", tmp_path / "file.h5")
+    (tmp_path / "source.ckpt").unlink()
+    har("baseline", tmp_path / "file.h5", "--model", "qda", "--features", features, "--out", tmp_path / "qda.ckpt")
+    outputs = ["--out", tmp_path / "segments.csv", "--probabilities", tmp_path / "p.csv"]
+    har("predict", tmp_path / "qda.ckpt", folder / "store.h5", *outputs)
+    network = Checkpoint.load(tmp_path / "qda.ckpt").network
+    expected = classify(network, Embeddings(tmp_path / "file.h5").windows(features.split(",")))
+    assert len(set(expected)) == 3
+    assert (pl.read_csv(tmp_path / "p.csv").select(stores.CLASSES).to_numpy().argmax(1) == expected).mean() > 0.99
+
+
+def test_large_weights_stay_in_their_checkpoint(har, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("har.baselines.embed.MOST_WEIGHT_BYTES", 0)
+    source = shutil.copy(folder / "cnn.ckpt", tmp_path / "source.ckpt")
+    har("embed", source, folder / "store.h5", "--hop", 1, "--out", tmp_path / "file.h5")
+    words = ["baseline", tmp_path / "file.h5", "--model", "qda", "--out", tmp_path / "qda.ckpt"]
+    har(*words)
+    model = Checkpoint.load(folder / "cnn.ckpt")
+    torch.testing.assert_close(*(m.network.encoders["body"].state_dict() for m in (model, Checkpoint.load(words[-1]))))
+    model.network.encoders["body"].fc5.bias.data += 1
+    model.save(source)
+    assert "no longer holds them" in har(*words, status=1).err
+
+
+def test_context_helps_and_stratified_folds_are_marked(har, folder, tmp_path):
+    har("embed", "forest", folder / "store.h5", "--out", tmp_path / "file.h5")
+    words = ["baseline", tmp_path / "file.h5", "--set", "trees=10", "--scores", tmp_path / "scores.csv"]
+    har(*words, "--features", "inertial", "--folds", "time", "--count", 2)
+    assert 0.5 < macro_f1(tmp_path / "scores.csv") < 0.8
+    assert "Stratified folds leak" in har(*words, "--folds", "stratified", "--repeats", 1).out
+    assert min(macro_f1(tmp_path / "scores.csv", name) for name in ("F1", "F1 (stratified, leaks)")) > 0.85
+
+
+@pytest.mark.parametrize("by", ["recording", "subject", "time"])
+def test_no_training_window_overlaps_a_held_out_one(folder, by):
+    file, tested = Embeddings(folder / "cnn.h5"), 0
+    for train, groups in file.divided(file.folds(by, None)):
+        held = np.any(list(groups.values()), axis=0)
+        near = (file.parts[train, None] == file.parts[held]) & (abs(file.starts[train, None] - file.starts[held]) < 1)
+        assert not near.any()
+        tested += held
+    assert tested.max() == 1
+    assert tested.mean() > 0.9
+
+
+def test_the_rule_takes_classes_from_attributes(har, folder, tmp_path):
+    families.checkpoint(families.SPECS["window"]).save(tmp_path / "source.ckpt")  # It has no table of its own.
+    har("embed", tmp_path / "source.ckpt", folder / "store.h5", "--hop", 1, "--out", tmp_path / "file.h5")
+    with h5py.File(tmp_path / "file.h5", "r+") as file:
+        file["features/attributes"][:] = np.array([stores.FLAGS[name] for name in stores.CLASSES])[file["label"][:]]
+    har("baseline", tmp_path / "file.h5", "--model", "rule", "--scores", tmp_path / "scores.csv")
+    recalls = dict(pl.read_csv(tmp_path / "scores.csv").select("Class", "Recall").rows())
+    assert (recalls["wave"], recalls["rest"] + recalls["near"]) == (1, 1)  # Those two share one description.
+    har("baseline", folder / "cnn.h5", "--model", "rule", "--out", tmp_path / "rule.ckpt")
+    assert Checkpoint.load(tmp_path / "rule.ckpt").network.head.owner.nonzero().tolist() == [[0, 0], [1, 1]]
+
+
+def test_scores_on_windows_that_the_network_learned_from_are_marked(har, folder, tmp_path):
+    seen = [[Store(folder / "store.h5").fingerprints["r0"], 0, 10]]
+    Checkpoint.load(folder / "cnn.ckpt").noting(provenance={"learned_from": seen}).save(tmp_path / "seen.ckpt")
+    har("embed", tmp_path / "seen.ckpt", folder / "store.h5", "--hop", 1, "--out", tmp_path / "file.h5")
+    words = ["baseline", tmp_path / "file.h5", "--model", "qda"]
+    assert "LEAK: the network learned from 10 of the 90 windows" in har(*words).err
+    assert "LEAK" not in har(*words, "--features", "raw").err
+
+
+def test_selection_equips_the_box_and_not_the_shelf(har, folder, tmp_path):
+    quick = ["--set", "trees=5", "--set", "most=2", "--count", 2]
+    har("select-context", folder / "cnn.h5", "--out", tmp_path, *quick)
+    assert pl.read_csv(tmp_path / "objects.csv")["Object"].to_list() == ["Base model", "box", "shelf"]
+    for name in ("markers", "table_7", "table_8"):
+        assert pl.read_csv(tmp_path / f"{name}.csv")[1, 0].startswith("box:")
+    assert (pl.read_csv(tmp_path / "selection.csv")["Gain"] > 0.1).all()
+    assert "Objects equipped" in (tmp_path / "objects_curve.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("embed sequence store.h5 --out new.h5", "has weights to learn"),
+        ("embed context_paper store.h5 --out new.h5", "has weights to learn"),
+        ("embed cnn.ckpt store.h5 --out store.h5", "would overwrite"),
+        ("embed cnn.ckpt store.h5 --out new.h5 --hop 0.33", "whole, positive number of samples"),
+        ("embed cnn.ckpt store.h5 --out new.h5 --markers hands", "Did you mean 'hand'"),
+        ("embed cnn.ckpt store.h5 --out new.h5 --positive grab", "Unknown positive class"),
+        ("baseline store.h5", "not a file of embeddings"),
+        ("baseline cnn.h5 --features distance", "Did you mean 'distances'"),
+        ("baseline cnn.h5 --set tree=3", "unknown key"),
+        ("baseline cnn.h5 --model rule --features raw", "attributes and nothing else"),
+        ("baseline cnn.h5 --count 1", "count"),
+        ("baseline cnn.h5 --out cnn.h5", "would overwrite"),
+        ("select-context cnn.h5 --out new --set most=0", "most"),
+    ],
+)
+def test_mistakes_get_a_message(har, folder, monkeypatch, words, message):
+    monkeypatch.chdir(folder)
+    assert message in har(*words.split(), status=1).err
+    assert not list(folder.glob("*new*"))
