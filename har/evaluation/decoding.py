@@ -17,9 +17,7 @@ _MOST_STATES = 200
 _LONGEST_CHAIN = 8
 _FLOOR = 1e-6
 _UNSEEN = 0.5  # Transitions added to each class's counts, shared among the others, so that none is impossible.
-# A network has already allowed for how rare a class is. At a lower weight, the decoder would erase short actions.
-_WEIGHT_PER_SECOND = 30.0
-_MOST_WEIGHT = 3.0
+_EVIDENCE = 0.1  # Seconds of probabilities that count as one observation.
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Decoder:
             tuple(map(tuple, (counts / counts.sum(1, keepdims=True)).tolist())),
             tuple(float(np.mean(seen or [1])) for seen in lengths),
             tuple(min(_chain(seen), longest) for seen in lengths),
-            min(step * _WEIGHT_PER_SECOND, _MOST_WEIGHT),
+            min(step / _EVIDENCE, 1.0),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -103,12 +101,16 @@ class Decoder:
 
     @cached_property
     def _matrix(self) -> np.ndarray:
-        """(states, states) chances of going from the row's state to the column's."""
-        leave = np.minimum(np.divide(self.chains, self.durations), 0.9)[self._owner]
+        """(states, states) weights of going from the row's state to the column's."""
+        leave = np.minimum(np.divide(self.chains, self.durations), 0.9)
+        deviation = np.sqrt(self.chains * (1 - leave) / leave**2 + 1)
         lasts = self._firsts + self.chains - 1
-        onward = np.eye(len(leave), k=1)
+        onward = np.eye(len(self._owner), k=1)
         onward[lasts] = 0
-        onward[np.ix_(lasts, self._firsts)] = self.transitions
+        # Ending a segment of a widely varying length at any one step is improbable, but the network has allowed for
+        # that already. Half of the cost, in logarithms, is given back, or short actions in long pauses would be erased.
+        onward[np.ix_(lasts, self._firsts)] = self.transitions * np.sqrt(deviation)[:, None]
+        leave = leave[self._owner]
         # The small constant keeps every state within reach, and within the range of float32.
         return np.diag(1 - leave) + leave[:, None] * onward + 1e-12
 

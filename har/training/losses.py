@@ -10,6 +10,7 @@ from har.models.network import pool
 from har.training.recipe import Recipe
 
 LARGEST_JUMP = 4.0  # In log-probability. A real boundary costs no more than this, as in MS-TCN.
+SEGMENT_STEPS = (3, 100)  # Segments outside these lengths weigh as much as those at the limit.
 
 
 def total_loss(
@@ -31,14 +32,24 @@ def total_loss(
         logits, targets = pool(logits, present), pool(targets, present)
     elif recipe.onset_weight:
         targets = targets * (1 + recipe.onset_weight * (1 - batch["since"] / recipe.onset).clamp(0, 1))[..., None]
+    # Labels that are decoded into segments are judged as segments: a short pause matters as much as a long one.
+    weights = _segment_lengths(targets) ** -recipe.balance if recipe.decode and not clips else class_weights
     log_probabilities = logits.log_softmax(-1)
-    loss = loss + (recipe.class_loss or 1.0) * _cross_entropy(log_probabilities, targets * class_weights, recipe)
+    loss = loss + (recipe.class_loss or 1.0) * _cross_entropy(log_probabilities, targets * weights, recipe)
     if recipe.smoothness and log_probabilities.shape[2] > 1:
         jumps = (
             (log_probabilities[:, :, 1:] - log_probabilities[:, :, :-1].detach()).square().clamp(max=LARGEST_JUMP**2)
         )
         loss = loss + recipe.smoothness * _mean(jumps.mean((0, -1)), (present[:, 1:] & present[:, :-1]).float())
     return loss
+
+
+def _segment_lengths(targets: Tensor) -> Tensor:
+    """(batch, steps, 1) steps in the run of one label to which each step belongs, as far as its crop shows."""
+    labels = torch.where(targets.any(-1), targets.argmax(-1), -1)
+    numbers = F.pad((labels[:, 1:] != labels[:, :-1]).cumsum(1), (1, 0))
+    lengths = torch.searchsorted(numbers, numbers, right=True) - torch.searchsorted(numbers, numbers)
+    return lengths.clamp(*SEGMENT_STEPS)[..., None].float()
 
 
 def _cross_entropy(log_probabilities: Tensor, targets: Tensor, recipe: Recipe) -> Tensor:
