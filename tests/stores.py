@@ -10,6 +10,14 @@ CLASSES = ("rest", "wave", "near")
 ATTRIBUTES = ("moving", "still")
 FLAGS = {"rest": (0, 1), "wave": (1, 0), "near": (0, 1)}
 QUICK = {"trainer.max_epochs": 2, "data.batching.per_epoch": 10, "data.batching.size": 8}
+# For tests of how runs are started, stopped and logged, in which nothing needs to be learned.
+BRIEF = {
+    "trainer.max_epochs": 3,
+    "model.recipe.extend": 0,
+    "data.batching.per_epoch": 2,
+    "data.batching.size": 4,
+    "data.batching.crop": 2,
+}
 
 
 def points(names, positions, rate, kind):

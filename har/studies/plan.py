@@ -38,7 +38,9 @@ class Plan:
     cache: Path | None = None
 
     @classmethod
-    def prepared(cls, study: Study, root: Path | None, out: Path, validate: bool = False, cache: Path | None = None) -> "Plan":
+    def prepared(
+        cls, study: Study, root: Path | None, out: Path, validate: bool = False, cache: Path | None = None
+    ) -> "Plan":
         """The plan of `study`, with its store up to date."""
         plan = cls(study, out.resolve(), validate, cache and cache.resolve())
         if plan.store_path.is_relative_to(plan.out) and not study.data.endswith(".h5"):

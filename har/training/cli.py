@@ -104,6 +104,7 @@ class _Cli(LightningCLI):
                     "`har train --config pretrain` or `har import-lara`; `har compare` makes its own."
                 )
         self.config_init = self.parser.instantiate_classes(self.config)
+        self.plain_config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
 
 
 def _parsed(command: str, words: Sequence[str]) -> _Cli:
@@ -151,8 +152,7 @@ def train(words: Sequence[str]) -> None:
         fit(made.model, made.data, session)
         return
     with claimed(out):
-        config = yaml.safe_load(cli.parser.dump(cli.config, skip_none=False))
-        essence = _record(out, config, made.data.store.fingerprint)
+        essence = _record(out, cli.plain_config, made.data.store.fingerprint)
         with Run(made.wandb).open(out, out.resolve().name, essence, job_type="train") as run:
             shallow = is_shallow(made.model.network)
             model = (

@@ -44,8 +44,9 @@ class Run:
     @contextmanager
     def open(self, folder: Path, name: str, config: Mapping[str, Any], **details: Any) -> Iterator["Run"]:
         """Log under `folder`. The same folder, name and config continue the same run."""
+        folder = folder.resolve()  # W&B writes from a process of its own, whose working folder may be another.
         mode = self.tracking.mode or os.environ.get("WANDB_MODE") or "offline"
-        details |= {"id": digest(str(folder.resolve()), name, config), "name": name, "config": config}
+        details |= {"id": digest(str(folder), name, config), "name": name, "config": config}
         if mode == "online" and not Run._unreachable:
             self._safely(lambda wandb: self._start(wandb, True, folder, details), "runs are kept for `wandb sync`")
             Run._unreachable = self._run is None
@@ -62,7 +63,7 @@ class Run:
     def _start(self, wandb: Any, online: bool, folder: Path, details: Mapping[str, Any]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         # Tables and checkpoints wait here to be sent. W&B's own choice is the home folder, which is small on clusters.
-        os.environ["WANDB_DATA_DIR"] = str(folder.resolve() / "wandb")
+        os.environ["WANDB_DATA_DIR"] = str(folder / "wandb")
         settings = wandb.Settings(silent=True, console="off", save_code=False, disable_git=True)
         settings.init_timeout = settings.login_timeout = START_SECONDS
         settings.finish_timeout = FINISH_SECONDS

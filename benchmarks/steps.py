@@ -1,0 +1,58 @@
+"""Timing the steps of a real training run."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback
+
+from har.data.module import WindowData
+from har.settings import merge
+from har.training.config import ModelConfig, read_config
+from har.training.fit import Session, fit
+from har.training.task import Task
+
+WARM_UP = 2
+
+
+def now() -> tuple[float, float]:
+    """Seconds on the wall and on the processor, once the GPU has done all that it was given."""
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter(), time.process_time()
+
+
+class Clock(Callback):
+    """Each step's start and end. Reading, gathering and augmenting a batch fall between two steps."""
+
+    def __init__(self) -> None:
+        self.starts: list[tuple[float, float]] = []
+        self.ends: list[tuple[float, float]] = []
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        self.starts.append(now())
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.ends.append(now())
+
+    @property
+    def seconds(self) -> list[float]:
+        """Of a whole step, on the wall and on the processor."""
+        return np.diff(self.ends[WARM_UP:], axis=0).mean(0).tolist()
+
+    @property
+    def waiting(self) -> float:
+        """The share of the time between steps. It is an upper bound: the clock keeps loading from overlapping them."""
+        gaps = np.array(self.starts[WARM_UP + 1 :]) - self.ends[WARM_UP:-1]
+        return float(gaps[:, 0].mean() / self.seconds[0])
+
+
+def one_epoch(store: Path, config: str, changes: Mapping[str, Any], folder: Path) -> Clock:
+    """Train a shipped model for one epoch, with validation, calibration and checkpoints."""
+    settings = ModelConfig.model_validate(merge(read_config(config), {"model.recipe.extend": 0, **changes}))
+    task, clock = Task(store, settings.model.network.model_dump(), settings.model.recipe), Clock()
+    fit(task, WindowData(store, **dict(settings.data)), Session(folder, {"max_epochs": 1, "callbacks": [clock]}))
+    return clock
