@@ -83,7 +83,8 @@ def augment(inputs: Inputs, schema: Schema, settings: Augmentation, generator: t
             changed[name] = _film(changed[name], settings, draws)
         # A model whose only input is context would be left with nothing to learn from.
         if info.kind in ("objects", "events") and settings.drop_context and len(infos) > 1:
-            changed[name] = _keep(changed[name], draws.unit(1, 1) >= settings.drop_context)
+            kept = draws.unit(1, 1) >= settings.drop_context
+            changed[name] = changed[name][0] * kept, changed[name][1] & kept
     return changed
 
 
@@ -102,10 +103,11 @@ def _move(
     columns = torch.tensor(list(info.vectors().values()), device=values.device)
     bias = values.new_zeros(len(values), 1, values.shape[2])
     bias[:, 0, columns] = scene[1] + draws.within(settings.marker_shift, len(columns), 3)
-    return _keep((torch.baddbmm(bias, values, _mixing(values, columns, scene[0][:, None])), mask))
+    return torch.baddbmm(bias, values, _mixing(values, columns, scene[0][:, None])) * mask, mask
 
 
 def _occlude(samples: Samples, info: StreamInfo, settings: Augmentation, draws: _Draws) -> Samples:
+    """Overwrites the values, which `_move` has just made."""
     if not settings.occlusion:
         return samples
     values, mask = samples[0], samples[1].clone()
@@ -135,7 +137,9 @@ def _wear(samples: Samples, info: StreamInfo, settings: Augmentation, draws: _Dr
     gain, offset = (draws.within(limit, 1, values.shape[2]) for limit in (settings.gain, settings.offset))
     if settings.wander:
         knots = 2 + round(values.shape[1] / info.rate / _WANDER_SECONDS)
-        curves = F.interpolate(draws.within(settings.wander, 2 * values.shape[2], knots), values.shape[1], mode="linear")
+        curves = F.interpolate(
+            draws.within(settings.wander, 2 * values.shape[2], knots), values.shape[1], mode="linear"
+        )
         gain, offset = (fixed + curve for fixed, curve in zip((gain, offset), curves.mT.chunk(2, 2), strict=True))
     return (values + gain * swing + offset * deviation) * known, mask
 
@@ -159,12 +163,6 @@ def _span(shift: int, size: int) -> slice:
     return slice(max(shift, 0), size + min(shift, 0))
 
 
-def _keep(samples: Samples, kept: Tensor | None = None) -> Samples:
-    values, mask = samples
-    mask = mask if kept is None else mask & kept
-    return values * mask, mask
-
-
 def _rotation(vectors: Tensor) -> Tensor:
     """Rotation vectors (..., 3) in radians to matrices (..., 3, 3)."""
     basis = torch.eye(3, device=vectors.device).expand(*vectors.shape, 3)
@@ -172,7 +170,7 @@ def _rotation(vectors: Tensor) -> Tensor:
 
 
 def _mixing(values: Tensor, columns: Tensor, maps: Tensor) -> Tensor:
-    """(batch, channels, channels) that applies `maps` (batch, vectors, 3, 3) to the vectors in `columns` (vectors, 3)."""
+    """(batch, channels, channels) that applies `maps` (batch, vectors, 3, 3) to the `columns` (vectors, 3)."""
     matrix = torch.eye(values.shape[2], device=values.device).repeat(len(values), 1, 1)
     matrix[:, columns[:, :, None], columns[:, None, :]] = maps
     return matrix

@@ -22,11 +22,13 @@ _EVIDENCE = 0.1  # Seconds of probabilities that count as one observation.
 
 @dataclass(frozen=True)
 class Decoder:
-    """Attributes:
-    transitions: Per class, the chance of each other class coming next.
-    durations: Mean steps in a segment of each class.
-    chains: States of each class. The more there are, the closer its segments keep to the mean.
-    weight: The power to which a step's probabilities are raised. Neighbouring steps repeat the same evidence.
+    """What the training labels say about order and duration.
+
+    Attributes:
+        transitions: Per class, the chance of each other class coming next.
+        durations: Mean steps in a segment of each class.
+        chains: States of each class. The more there are, the closer its segments keep to the mean.
+        weight: The power to which a step's probabilities are raised. Very short steps repeat the same evidence.
     """
 
     transitions: tuple[tuple[float, ...], ...]
@@ -70,7 +72,7 @@ class Decoder:
         return self.smooth(probabilities).argmax(1)
 
     def smooth(self, probabilities: np.ndarray) -> np.ndarray:
-        """(steps, classes) to the probabilities of the same shape given all steps, by the forward-backward algorithm."""
+        """(steps, classes) to probabilities of the same shape given all steps, by forward-backward."""
         evidence = self._evidence(probabilities)
         beliefs = _expectations(self._matrix, self._start, evidence, self._owner)
         beliefs *= _expectations(self._matrix.T.copy(), np.ones(len(self._owner)), evidence[::-1], self._owner)[::-1]

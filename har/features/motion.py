@@ -16,7 +16,7 @@ from har.recording import Schema, StreamInfo
 Block = tuple[list[str], Tensor]
 
 _HAND = re.compile("wri|wr[ab]$|hand|fin|palm", re.IGNORECASE)
-_TRUNK = re.compile("hip|pelvis|root|back|spine|gtr|[lr][ap]si$", re.IGNORECASE)
+_TRUNK = re.compile("hip|pelvis|root|waist|gtr|[lr][ap]si$", re.IGNORECASE)
 _MOST_HANDS = 4
 _STILL = 0.02  # m/s. Speeds are compressed above this, so that the start of a movement shows as clearly as its peak.
 _FAR = 1e6

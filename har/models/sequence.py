@@ -68,7 +68,7 @@ def _taps(reach: int, max_ahead: int | None) -> list[tuple[int, int, int]]:
 
 
 class _Layer(nn.Module):
-    """A residual convolution on (batch, steps, channels), as a matrix product: twice as fast on a CPU as `Conv1d`."""
+    """A residual convolution on (batch, steps, channels), as a matrix product so that its taps can be uneven."""
 
     def __init__(self, channels: int, offsets: tuple[int, int, int], dropout: float) -> None:
         super().__init__()

@@ -1,0 +1,32 @@
+import pytest
+import torch
+
+from har.grid import Grid
+from har.models.sequence import DilatedHead
+
+
+def head(max_ahead, step=0.1, reach=1.6):
+    torch.manual_seed(0)
+    return DilatedHead(5, 3, Grid(step, step), max_ahead, channels=16, reach=reach).double().eval()
+
+
+@pytest.mark.parametrize("max_ahead", [None, 0, 1, 4, 100])
+def test_an_output_depends_on_exactly_the_declared_steps(max_ahead):
+    model, features = head(max_ahead), torch.randn(1, 100, 5, dtype=torch.float64, requires_grad=True)
+    model(features, torch.ones(1, 100, dtype=torch.bool))["classes"][0, 50].sum().backward()
+    used = features.grad[0].any(1).nonzero()[:, 0] - 50
+    assert used.tolist() == list(range(-model.look_back, model.look_ahead + 1))
+    assert model.look_ahead == min(15, 15 if max_ahead is None else max_ahead)
+
+
+@pytest.mark.parametrize("max_ahead", [None, 2])
+def test_absent_steps_are_as_good_as_none(max_ahead):
+    model, features = head(max_ahead), torch.randn(2, 40, 5, dtype=torch.float64)
+    present = ((torch.arange(40) >= 10) & (torch.arange(40) < 17)).expand(2, 40)
+    alone = model(features[:, 10:17], present[:, 10:17])["classes"]
+    torch.testing.assert_close(model(features, present)["classes"][:, 10:17], alone)
+
+
+@pytest.mark.parametrize("step", [0.02, 0.09, 0.125, 0.3])
+def test_reach_is_in_seconds(step):
+    assert 0.7 < head(None, step, 12.8).look_ahead * step / 12.8 <= 1.5
