@@ -67,7 +67,8 @@ class Activities:
         return events
 
     def _decide(self, heads: Mapping[str, np.ndarray]) -> tuple[str | None, float]:
-        if not heads["present"]:
+        # Absurd values, such as 1e38, overflow inside the network.
+        if not heads["present"] or np.isnan(heads["attributes" if self.attributes else "classes"][0]):
             self._belief = self._last = None
             return None, 0.0
         if self.attributes:

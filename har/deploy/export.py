@@ -1,6 +1,7 @@
 """Writing a checkpoint as a bundle."""
 
 import json
+import shutil
 import tempfile
 import warnings
 from contextlib import ExitStack
@@ -111,6 +112,7 @@ def _gather_weights(folder: Path) -> None:
     """Past 2 GB torch writes a file per tensor. Make those one."""
     if len(list(folder.iterdir())) > 1:
         onnx.save(onnx.load(folder / GRAPH), folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
+        shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # It is made readable to its owner alone.
 
 
 def _describe(folder: Path, card: Card, cuts: dict[str, list[int]]) -> None:

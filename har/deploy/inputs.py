@@ -1,5 +1,6 @@
 """The recordings that a command's FILE arguments stand for: raw files, manifests or stores."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,8 @@ from har.datasets.reading import parse_reading, read_entries
 from har.deploy.model import Model
 from har.errors import HarError, listing
 from har.recording import Recording
+
+log = logging.getLogger(__name__)
 
 MANIFEST_SUFFIXES, STORE_SUFFIXES = (".yaml", ".yml"), (".h5", ".hdf5")
 
@@ -29,7 +32,7 @@ class Input:
 def read_inputs(model: Model, paths: Sequence[Path], root: Path | None = None) -> Iterator[Input]:
     """One recording at a time, each under a name of its own."""
     paths = list({path.resolve(): path for path in paths}.values())
-    manifests = [path for path in paths if _is_manifest(path)]
+    manifests = [path for path in paths if _is_manifest(path, root)]
     stores = [path for path in paths if path.suffix.lower() in STORE_SUFFIXES]
     if root and not manifests:
         raise HarError("--root is the folder of a manifest's files. Give a manifest, or leave it out.")
@@ -43,9 +46,9 @@ def read_inputs(model: Model, paths: Sequence[Path], root: Path | None = None) -
         yield found
 
 
-def _is_manifest(path: Path) -> bool:
-    """A name with no suffix that is not a path is that of a shipped manifest."""
-    return path.suffix.lower() in MANIFEST_SUFFIXES or not (path.suffix or path.exists())
+def _is_manifest(path: Path, root: Path | None) -> bool:
+    """A name with no suffix is that of a shipped manifest. Its data may well be in a folder of that name."""
+    return path.suffix.lower() in MANIFEST_SUFFIXES or (not path.suffix and (root is not None or not path.exists()))
 
 
 def _of_manifest(model: Model, path: Path, root: Path | None) -> Iterator[Input]:
@@ -98,9 +101,12 @@ def group_files(needs: Sequence[Need], paths: Sequence[Path]) -> list[list[Path]
     for path in (path for path in paths if path not in groups):
         nearness = {first: _nearness(path, first, tags) for first in firsts}
         nearest = [first for first in firsts if nearness[first] == max(nearness.values())]
-        if len(nearest) > 1:
-            raise HarError(f"Cannot tell which of {listing(nearest, 4)} goes with {path}. Give a manifest.")
-        groups[nearest[0]].append(path)
+        if len(nearest) == 1:
+            groups[nearest[0]].append(path)
+        elif not any(max(scores[path].values())):
+            log.warning("%s is not named like any file that the model reads, and is left out.", path)
+        else:
+            raise HarError(f"{path} could go with any of {listing(nearest, 4)}. Leave it out, or give a manifest.")
     return list(groups.values())
 
 

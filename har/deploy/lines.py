@@ -69,15 +69,13 @@ def _row(sensor: Sensor, values: Any) -> Any:
     """Values by name as a list. A marker's or sensor's name may stand for its `.x`, `.y` and `.z`."""
     if not isinstance(values, dict):
         return values
-    named = {}
+    named: dict[str, Any] = {}
     for name, value in values.items():
-        vector = isinstance(value, list) and len(value) == 3
-        hidden = value is None and name not in sensor.channels
-        named |= (
-            {f"{name}.{axis}": value and value[i] for i, axis in enumerate("xyz")}
-            if vector or hidden
-            else {name: value}
-        )
+        axes = [None] * 3 if value is None and name not in sensor.channels else value
+        if isinstance(axes, list) and len(axes) == 3:
+            named |= {f"{name}.{axis}": number for axis, number in zip("xyz", axes, strict=True)}
+        else:
+            named[name] = value
     if foreign := named.keys() - sensor.channels:
         raise unknown("channel", min(foreign), sensor.channels)
     return [named.get(name) for name in sensor.channels]

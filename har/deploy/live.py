@@ -107,7 +107,9 @@ class Live:
     def push(self, samples: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> list[Event]:
         """Take `{stream: (times, values)}`: (samples,) seconds and (samples, channels), NaN where unknown."""
         checked = []
-        for name, (given, values) in samples.items():
+        # Of samples at one time, events go first, because no step waits for them.
+        for name in sorted(samples, key=lambda name: self.sensor(name).info.kind != "events"):
+            given, values = samples[name]
             times = _times(given)
             checked.append(zip(times, repeat(name), self.sensor(name).rows(values, len(times))))
         return [event for sample in heapq.merge(*checked, key=itemgetter(0)) for event in self._guarded(sample)]

@@ -33,5 +33,8 @@ def _as_prepared(live: Live, recording: Recording) -> None:
         live.describe(name, recording.streams[name].channels, rate=recording.streams[name].rate)
         sensor = live.sensors[name]
         live.sensors[name] = replace(sensor, resampler=replace(sensor.resampler, max_gap=0.0), hold=0.0)
+    for name in set(live.card.schema.of_kind("events")) - recording.streams.keys():
+        # Without its file, a stream of events is unknown like any other, where live it would be all zero.
+        live.sensors[name] = replace(live.sensors[name], info=replace(live.sensors[name].info, kind="signal"))
     live.wait = max(live.wait, *(info.reach for info in live.card.schema.streams.values()))
     live.rate = recording.rate

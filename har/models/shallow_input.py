@@ -41,6 +41,12 @@ class Trained(Encoder):
         self.features = self.labels + units
         self.heads = ["attributes"] * bool(self.labels) + ["embedding"] * bool(units)
 
+    def outputs(self, inputs: Inputs) -> dict[str, Tensor]:
+        """As a backbone does, it also gives its attributes as logits. They are what the attribute rule predicts."""
+        features = self(inputs)
+        attributes = {"attributes": features[..., : len(self.labels)].logit(1e-7)} if self.labels else {}
+        return {"features": features, **attributes}
+
     def forward(self, inputs: Inputs) -> Tensor:
         answers = self.network.answer(inputs)
         return torch.cat([answers[name] for name in self.heads], -1)

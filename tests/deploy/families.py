@@ -22,8 +22,12 @@ CONTEXT = {"raw": {"type": "means", "parts": 3}, "distances": {"type": "distance
 SEQUENCE = {"encoders": {"motion": {"type": "motion"}}, "head": {"type": "dilated", "reach": 0.5, "channels": 8}}
 STATISTICS = {"step": 0.3, "window": 1.0, "encoders": {"imu": {"type": "inertial"}, **CONTEXT}}
 IMU = Schema({"imu": stores.recording("", "", 0, 3.0).streams["imu"].info}, stores.CLASSES, stores.ATTRIBUTES)
-TRAINED = {"type": "trained", "frozen": True, "network": SEQUENCE, "trained_on": IMU.to_dict()}
+TRAINED = {"type": "trained", "frozen": True, "network": {**SEQUENCE, "attributes": True}, "trained_on": IMU.to_dict()}
 SPECS = {
+    "rule_on_trained": {
+        "encoders": {"trained": {**TRAINED, "provides": "outputs"}},
+        "head": {"type": "attribute_rule"},
+    },
     "on_embedding": {"encoders": {"trained": TRAINED}, "head": {"type": "qda"}},
     "window": {"window": 1.0, "encoders": {"body": CNN, **CONTEXT}, "attributes": True},
     "thinned": {

@@ -101,7 +101,7 @@ def test_files_are_grouped_into_recordings(har, from_files, tmp_path):
         return [row[-1] for row in rows(tmp_path / "p.csv")[1:]]
 
     expected = probabilities(model.store)
-    assert probabilities(*paths[::2], *paths[::-2]) == expected
+    assert probabilities(*paths[::2], *paths[::-2], write_table(tmp_path / "notes.csv", {"a": [1]})) == expected
     assert probabilities(paths[1], paths[0]) == expected[:100] != expected[100:200]
     assert "stream 'right' is missing" in har("predict", model.bundle, paths[0], "--out", tmp_path / "x", status=1).err
 

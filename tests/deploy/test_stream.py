@@ -93,11 +93,11 @@ def test_no_line_ends_the_stream(model, lines):
 
 
 @pytest.mark.parametrize("hold", [1.5, "next"])
-def test_events_are_held_as_in_a_file(streamed, from_files, tmp_path, hold):
+def test_events_are_held_as_in_a_file(har, streamed, from_files, tmp_path, hold):
     scans = {2.01: "scan", 2.5: "print", 6.33: "scan"}
     write_watch(tmp_path / "watch.csv", start=0, labels=False)
     write_table(tmp_path / "log.csv", {"time": list(scans), "what": list(scans.values())})
-    events = {"kind": "events", "files": "log.csv", "column": "what", "hold": hold}
+    events = {"kind": "events", "files": "log.csv", "column": "what", "hold": hold, "optional": True}
     spec = {"window": 0.2, "encoders": {"means": {"type": "means", "kinds": ["events", "imu"]}}}
     made = from_files(tmp_path, spec, streams={"watch": {"kind": "imu", "files": "watch.csv"}, "events": events})
     lines = [{**line, "stream": "watch"} for line in SAMPLES]
@@ -105,6 +105,9 @@ def test_events_are_held_as_in_a_file(streamed, from_files, tmp_path, hold):
     expected = package.load(made.bundle).predict([tmp_path / "watch.csv", tmp_path / "log.csv"]).segments
     found = activities(streamed(made.bundle, sorted(lines, key=lambda line: line["time"])).out)
     assert found == spans(expected) != activities(streamed(made.bundle, lines[:500]).out)
+    for files in ([tmp_path / "watch.csv", tmp_path / "log.csv"], [tmp_path / "watch.csv"]):
+        replayed = activities(har("stream", made.bundle, "--speed", "inf", "--replay", *files).out)
+        assert replayed == spans(package.load(made.bundle).predict(files).segments)
 
 
 def test_the_documented_lines_are_taken(streamed, from_files, tmp_path):
