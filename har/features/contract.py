@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from har.grid import Grid
 
 # Per stream: values (batch, time, channels), zero in gaps, and a bool mask of that shape, True where known.
-# Video is (batch, time, height, width, 3) from 0 to 255, with a mask (batch, time, 1).
+# Video is (batch, time, height, width, 3) uint8, with a mask (batch, time, 1).
 Inputs = Mapping[str, tuple[Tensor, Tensor]]
 
 

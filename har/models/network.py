@@ -25,7 +25,7 @@ def cached(encoder: str) -> str:
 def masked(samples: Tensor) -> tuple[Tensor, Tensor]:
     """Values and mask from samples whose gaps are NaN, or for video frames whose very first value is 0."""
     if samples.ndim > 3:
-        return samples.float(), samples[:, :, 0, 0, :1] > 0
+        return samples, samples[:, :, 0, 0, :1] > 0
     known = ~samples.isnan()
     return torch.where(known, samples, 0.0), known
 

@@ -22,9 +22,10 @@ class VideoFrames(Encoder):
 
     Args:
         network: `resnet18` (He et al., 2016) gives 512 features of a frame. `small` is cheap enough to train from
-            scratch on a CPU. It also sees the change since the frame before, and where in the picture things are.
+            scratch on a CPU. It sees brightness, its change since the frame before, and where things are.
         pretrained: Whether `load_pretrained` gives `resnet18` its ImageNet weights. `small` has none.
         width: The number of features of `small`.
+        region: The part of the picture to look at: left, top, right and bottom as shares from 0 to 1.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class VideoFrames(Encoder):
         network: Literal["resnet18", "small"] = "resnet18",
         pretrained: bool = True,
         width: int = 128,
+        region: tuple[float, float, float, float] = (0, 0, 1, 1),
     ) -> None:
         super().__init__()
         if stream not in schema.of_kind("video"):
@@ -46,7 +48,14 @@ class VideoFrames(Encoder):
         self.pretrained = pretrained and not small
         self.look_back = int(small)
         self.features = [f"{stream}/{network}_{number}" for number in range(width if small else 512)]
-        self.network: _Small | _ResNet = _Small(info.frame_shape[0], info.frame_shape[1], width) if small else _ResNet()
+        rows, columns = range(info.frame_shape[0]), range(info.frame_shape[1])
+        left, top, right, bottom = region
+        self.rows = slice(round(top * len(rows)), round(bottom * len(rows)))
+        self.columns = slice(round(left * len(columns)), round(right * len(columns)))
+        sides = len(rows[self.rows]), len(columns[self.columns])
+        if min(sides) < 16:
+            raise HarError(f"Video of {sides[1]} x {sides[0]} pixels is too small. It needs 16 or more on each side.")
+        self.network: _Small | _ResNet = _Small(*sides, width) if small else _ResNet()
         self.network.to(memory_format=torch.channels_last)
 
     def load_pretrained(self) -> None:
@@ -56,7 +65,7 @@ class VideoFrames(Encoder):
 
     def forward(self, inputs: Inputs) -> Tensor:
         frames, mask = inputs[self.streams[0]]
-        pictures, known = self.network.pictures(frames, mask), mask.flatten()
+        pictures, known = self.network.pictures(frames[:, :, self.rows, self.columns], mask), mask.flatten()
         if exporting():
             rows = self.network(pictures) * known[:, None]
         else:
@@ -98,34 +107,33 @@ class _ResNet(nn.Module):
 class _Small(nn.Module):
     """Four convolutions down to a coarse map, all of which goes into one linear layer."""
 
+    mixing: Tensor  # From two frames to the later one and the change.
+
     def __init__(self, height: int, width: int, features: int) -> None:
         super().__init__()
         self.shrink = max(1, min(height, width) // SMALL_SIDE)
-        if min(height, width) < 16:
-            raise HarError(f"Video of {width} x {height} pixels is too small. Prepare it at 16 pixels or more.")
         rows, columns = (-(-(side // self.shrink // 4) // 4) for side in (height, width))
-        self.colour, self.change = _convolution(3, 16, kernel=4, stride=4), _convolution(1, 16, kernel=4, stride=4)
-        layers = [nn.BatchNorm2d(16), nn.ReLU(inplace=True)]
-        for inputs, outputs, stride in ((16, 32, 2), (32, 32, 1), (32, 48, 2)):
-            layers += [_convolution(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+        layers: list[nn.Module] = []
+        for inputs, outputs, kernel, stride in ((2, 16, 4, 4), (16, 32, 3, 2), (32, 32, 3, 1), (32, 48, 3, 2)):
+            layers += [_convolution(inputs, outputs, kernel, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
         self.layers = nn.Sequential(*layers)
-        self.out = nn.Linear(48 * rows * columns, features)
+        self.register_buffer("mixing", torch.tensor([[1.0, 2.0], [0.0, -2.0]]) / 128, persistent=False)
+        # Normalised, these features neither drown the other encoders' nor vanish beside them as they learn.
+        self.out = nn.Sequential(nn.Linear(48 * rows * columns, features), nn.BatchNorm1d(features, affine=False))
 
     def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """The first convolution, of colour and of the change in green, which stands for brightness.
-
-        It comes before padding is left out, because copying whole frames would cost more than all the layers do.
-        """
-        planes = frames.flatten(0, 1).permute(0, 3, 1, 2)
-        planes = F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes
-        green = planes[:, 1].reshape(*frames.shape[:2], *planes.shape[2:])
-        before = (torch.arange(frames.shape[1], device=frames.device) - 1).clamp(min=0)
-        change = (green - green[:, before]) * (4 * mask[:, before, :, None])
-        maps = self.colour(planes) + self.change(change.flatten(0, 1)[:, None])
-        return maps.permute(0, 2, 3, 1) / 128
+        """(frames, height, width, 2): green, which stands for brightness, now and in the frame before if it is known."""
+        green = frames[..., 1].contiguous()
+        own = torch.arange(frames.shape[1], device=frames.device)
+        before = (own - 1).clamp(min=0)
+        earlier = torch.where(mask[:, before, 0], before, own)
+        crops = torch.arange(frames.shape[0], device=frames.device)[:, None]
+        return torch.stack([green, green[crops, earlier]], -1).flatten(0, 1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.out(self.layers(pictures.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)).relu()
+        planes = (pictures.float() @ self.mixing).permute(0, 3, 1, 2)
+        planes = F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes
+        return self.out(self.layers(planes).permute(0, 2, 3, 1).flatten(1))
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
