@@ -5,10 +5,10 @@ model:
     window: 1.8
     encoders:
       body: {type: temporal_cnn, weights: backbone, frozen: true}
-      raw: {type: means, parts: 4}
-      distances: {type: distances, parts: 4}
+      raw: {type: means, parts: 9}
+      distances: {type: distances, parts: 9}
     head: {type: dense}
-  recipe: {lr: 0.003, patience: 5, decode: true}
+  recipe: {lr: 0.003, patience: 3, extend: 3, decode: true}
 data:
   batching:
     crop: 1.0
