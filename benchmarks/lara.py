@@ -1,4 +1,4 @@
-"""The full-size LARa network and LARa's files: `tcnn_embed`, `tcnn_embed_bf16`, `tcnn_train`, `frozen_head`, `lara_ingest`."""
+"""The full-size LARa network, embedding and in training, and LARa's files."""
 
 import time
 from collections.abc import Iterator

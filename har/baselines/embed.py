@@ -20,11 +20,12 @@ from har.errors import HarError
 from har.evaluation.windows import hard_labels
 from har.features.contract import Inputs
 from har.files import atomic
-from har.models.checkpoint import Checkpoint, weights_digest
+from har.models.checkpoint import Checkpoint
 from har.models.engine import best_device, torch_engine
 from har.models.network import Network
 from har.models.predicting import check_input
 from har.models.running import Engine, Excerpt, run
+from har.models.tensor_files import fixed_digest
 from har.training.held_out import seen_by
 
 MOST_WEIGHT_BYTES = 256 << 20  # Larger weights stay in their checkpoint, which the file then names.
@@ -84,7 +85,7 @@ def _write_weights(file: h5py.File, network: Network, name: str) -> dict[str, An
         for key, tensor in state.items():
             file[f"weights/{key}"] = tensor.numpy()
         return {}
-    digests = {key: weights_digest(encoder) for key, encoder in network.encoders.items()}
+    digests = {key: fixed_digest(encoder) for key, encoder in network.encoders.items()}
     return {"checkpoint": str(Path(name).resolve()), "digests": digests}
 
 

@@ -15,9 +15,9 @@ from har.data.folds import Folds, Piece, group_of, joined, splits
 from har.data.store import Store
 from har.errors import HarError, unknown
 from har.models.card import Card
-from har.models.checkpoint import weights_digest
 from har.models.network import Network, cached
 from har.models.spec import NetworkSpec
+from har.models.tensor_files import fixed_digest
 from har.recording import Recording, Segment, Stream
 from har.settings import check
 from har.training.shallow import Windows
@@ -108,7 +108,7 @@ class Embeddings:
             path = self.header["checkpoint"]
             if Path(path).is_file():
                 take_weights(network, load_source(path, self.card.schema, self.card.origin, allow))
-            digests = (weights_digest(network.encoders[name]) == self.header["digests"][name] for name in learned)
+            digests = (fixed_digest(network.encoders[name]) == self.header["digests"][name] for name in learned)
             if not (Path(path).is_file() and all(digests)):
                 raise HarError(
                     f"The weights were too large for {self.path}, and {path} no longer holds them. "

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from filelock import FileLock
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm import tqdm
 
 from har import __version__
@@ -16,10 +15,10 @@ from har.data.folds import Piece
 from har.data.store import Store
 from har.features.contract import Inputs
 from har.files import atomic, clear_partials, digest
-from har.models.checkpoint import weights_digest
 from har.models.engine import best_device, torch_engine
 from har.models.network import Network, cached
 from har.models.running import Excerpt, run
+from har.models.tensor_files import fixed_digest
 
 VERSION = 1
 
@@ -35,7 +34,6 @@ class FeatureCache:
 
     def __init__(self, store: Store, folder: Path, stand_ins: Mapping[Piece, Network] | None = None) -> None:
         self.store, self.folder, self.stand_ins = store, folder, stand_ins or {}
-        self._digests: WeakKeyDictionary[nn.Module, str] = WeakKeyDictionary()
 
     def excerpts(self, network: Network, pieces: Iterable[Piece], encoders: Iterable[str] = ()) -> list[Excerpt]:
         """Each excerpt's `features[cached(encoder)]` is (steps, 1 + features), whose first column is NaN if absent."""
@@ -47,7 +45,7 @@ class FeatureCache:
         return excerpts
 
     def _entry(self, network: Network, name: str, excerpt: Excerpt) -> "_Rows":
-        folder = self.folder / self._key(network, name)
+        folder = self.folder / _key(network, name)
         path = folder / f"{digest(self.store.fingerprints[excerpt.recording.id], excerpt.first, excerpt.end)}.npy"
         rows = _Rows(path, (excerpt.steps, 1 + len(network.encoder(name).features)))
         if not path.exists():
@@ -58,13 +56,11 @@ class FeatureCache:
                     _compute(network, name, excerpt, rows)
         return rows
 
-    def _key(self, network: Network, name: str) -> str:
-        encoder, part = network.encoder(name), network.spec.encoders[name]
-        if encoder not in self._digests:
-            streams = {stream: network.schema.streams[stream] for stream in encoder.streams}
-            described = (VERSION, __version__, part.type, part.settings, streams, network.grid)
-            self._digests[encoder] = digest(described, weights_digest(encoder))
-        return self._digests[encoder]
+
+def _key(network: Network, name: str) -> str:
+    encoder, part = network.encoder(name), network.spec.encoders[name]
+    streams = {stream: network.schema.streams[stream] for stream in encoder.streams}
+    return digest(VERSION, __version__, part.type, part.settings, streams, network.grid, fixed_digest(encoder))
 
 
 def _compute(network: Network, name: str, excerpt: Excerpt, rows: "_Rows") -> None:

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 from har.data.augment import augment
 from har.data.cache import FeatureCache
 from har.data.crops import Batching, Crops, Track
-from har.data.folds import Folds, Piece, Split, guard, hold_out, splits, whole
+from har.data.folds import Folds, Piece, Split, guard, hold_out, joined, splits, whole
 from har.data.store import Store
 from har.data.targets import Targets
 from har.errors import HarError
@@ -65,6 +65,13 @@ class WindowData(LightningDataModule):
     def split(self, split: Split) -> None:
         guard(self.store, split)
         self._split = split
+
+    def learn_from_validation(self) -> None:
+        """Add the validation data to the training data."""
+        split = self.split
+        # Cross-fitted backbones are assigned piece by piece, so their pieces must stay as they are.
+        pieces = split.train + split.validation if self.cache.stand_ins else joined(self.store, split)
+        self.split = Split(pieces, test=split.test)
 
     def serve(self, network: Network, device: torch.device, attributes: bool = False) -> None:
         """Get ready to feed `network`, building the caches that are missing."""

@@ -1,28 +1,24 @@
 """A network with its card: making one for training, saving it, and loading it without running the file's code."""
 
-import hashlib
-import pickle
 import platform
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from har import __version__
 from har.errors import HarError
-from har.files import atomic
 from har.models.card import Card, check_fits
 from har.models.network import Network
 from har.models.spec import EncoderSpec, NetworkSpec
 from har.models.temporal_cnn import TemporalCNN
+from har.models.tensor_files import PREFIX, read_tensors, without_shared, write_tensors
 from har.recording import Origin, Schema
 from har.settings import check
 
-PREFIX = "network."  # As in a Lightning checkpoint, so that the best and last epochs of a run load the same way.
 PLACEMENT = ("stream", "provides", "ahead", "dropout")  # Settings that may differ from those the weights came with.
 
 
@@ -93,9 +89,11 @@ class Checkpoint:
             raise HarError(f"The weights in {path} do not fit the network that it describes: {error}") from None
         return cls(network.eval(), card)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, sharing: Path | None = None) -> None:
+        """Write a whole checkpoint, or one that leaves large frozen weights in `sharing`, a folder above it."""
         state = {PREFIX + name: tensor.cpu() for name, tensor in self.network.state_dict().items()}
-        write_tensors({"har": self.card.to_dict(), "state_dict": state}, path)
+        content = {"har": self.card.to_dict(), "state_dict": state}
+        write_tensors(without_shared(content, self.network, sharing) if sharing else content, path)
 
     def noting(self, **changes: Any) -> "Checkpoint":
         """The same network with other card fields. `provenance` is added to."""
@@ -116,41 +114,6 @@ class Checkpoint:
         network.load_state_dict(self.network.state_dict(), assign=True)
         moved = Checkpoint.of(network.eval(), self.card.origin)
         return moved.noting(provenance=self.card.provenance, scores=self.card.scores)
-
-
-def read_tensors(path: Path) -> dict[str, Any]:
-    """A torch file's dictionary, refusing anything but tensors and plain data."""
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"PK"
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
-    except pickle.UnpicklingError:
-        raise HarError(
-            f"{path} is refused: it is not a checkpoint, or it holds pickled code besides weights. "
-            "Nothing in it was run."
-        ) from None
-    except Exception as error:  # A damaged pickle can fail in almost any way.
-        raise HarError(f"{path} is cut short or is not a checkpoint ({type(error).__name__}).") from None
-    if not isinstance(content, dict) or not isinstance(content.get("state_dict"), Mapping):
-        raise HarError(f"{path} is not a checkpoint: it has no `state_dict`.")
-    return content
-
-
-def write_tensors(content: Mapping[str, Any], path: Path) -> None:
-    with atomic(path) as partial, partial.open("wb") as file:
-        try:
-            torch.save(content, file)
-        except RuntimeError as error:  # Torch's writer hides a full disk behind an error of its own.
-            raise error.__context__ or error from None
-
-
-def weights_digest(module: nn.Module) -> str:
-    digest = hashlib.sha256()
-    tensor: Tensor
-    for name, tensor in module.state_dict().items():
-        digest.update(name.encode())
-        digest.update(tensor.detach().cpu().contiguous().numpy().data)
-    return digest.hexdigest()[:20]
 
 
 def _settled(network: Network) -> NetworkSpec:

@@ -11,11 +11,12 @@ from torch import Tensor
 from har.errors import HarError
 from har.files import file_digest
 from har.io.lara import ATTRIBUTES, CLASSES
-from har.models.checkpoint import Checkpoint, read_tensors
+from har.models.checkpoint import Checkpoint
 from har.models.heads import AttributeRule
 from har.models.network import Network
 from har.models.spec import NetworkSpec
 from har.models.temporal_cnn import CONVOLUTIONS
+from har.models.tensor_files import read_tensors
 from har.recording import Origin, Schema, StreamInfo
 from har.settings import check
 

@@ -60,7 +60,7 @@ def _run(job: Job, watch: Watch | None) -> None:
         session = Session(job.folder, run=run, title=job.name, watch=watch)
         model, data = train(plan, job.config, job.seed, job.split, session)
         seconds = time.perf_counter() - began
-        model.save(job.folder / "model.ckpt")
+        model.save(job.folder / "model.ckpt", None if study.wandb.checkpoints else plan.out)
         found = list(predictions(model, data.excerpts(job.split.test)))
         save_predictions(job.folder / "predictions.npz", found)
         _log_scores(run, found, plan.store, study.scoring, "validation_fold" if plan.validate else "test")

@@ -95,7 +95,11 @@ def _tables(plan: Plan, results: Sequence[ModelResult]) -> dict[str, Table]:
             list(_differences(plan, results)),
             f"Paired differences in {title(headlines(plan)[0])}. One is clear if its interval leaves out 0.",
         ),
-        "models": Table(("Model", "Backbone", "Training seconds per fold"), models),
+        "models": Table(
+            ("Model", "Backbone", "Training seconds per fold"),
+            models,
+            "Pretraining counts towards the first model that needs it.",
+        ),
         "other_scores": Table(("Model", *map(title, others)), rows),
         "classes": _by_name(results, "f1/", "Class", "F1 of each class."),
         "attributes": _by_name(results, "attribute_f1/", "Attribute", "F1 of each attribute."),

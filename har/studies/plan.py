@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from har.data.folds import Split, splits
 from har.data.store import Store
 from har.datasets.manifest import load_manifest
 from har.datasets.prepare import prepare
+from har.datasets.published import import_lara
 from har.errors import HarError
 from har.files import digest, file_digest, write_json
+from har.models.tensor_files import SHARED
 from har.settings import check
 from har.studies.study import Study
 from har.training.config import ModelConfig
@@ -36,6 +38,8 @@ class Plan:
     out: Path
     validate: bool = False
     cache: Path | None = None
+    _imports: dict[Path, Path] = field(default_factory=dict, init=False, compare=False)
+    _weights_keys: dict[str, object] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def prepared(
@@ -80,7 +84,18 @@ class Plan:
     def weights_path(self, weights: str) -> Path | None:
         """The file that an encoder's `weights` stands for; None if it is pretrained in each fold."""
         name = self.study.backbone if weights == BACKBONE else weights
-        return self.study.folder / name if name else None
+        if not name:
+            return None
+        path = self.study.folder / name
+        return self._imported(path) if path.suffix == ".pt" else path
+
+    def _imported(self, published: Path) -> Path:
+        """A published LARa network as our checkpoint, converted once."""
+        if published not in self._imports:
+            path = self._imports[published] = self.out / SHARED / f"{file_digest(published)}.ckpt"
+            if not path.exists():
+                import_lara(published).save(path)
+        return self._imports[published]
 
     def key(self, config: ModelConfig, seed: int, split: Split) -> str:
         """A fingerprint of all that decides what training gives."""
@@ -93,10 +108,6 @@ class Plan:
             path = self.weights_path(weights)
             self._weights_keys[weights] = file_digest(path) if path else self.study.pretraining().model_dump()
         return self._weights_keys[weights]
-
-    @cached_property
-    def _weights_keys(self) -> dict[str, object]:
-        return {}
 
 
 @dataclass(frozen=True)

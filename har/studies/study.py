@@ -20,10 +20,11 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "_no_context": {"model.network.without": ["objects", "events"]},
     "_imu": {"model.network.streams": ["imu"]},
     "_video": {"model.network.streams": ["video", "features"]},
+    "_no_pretraining": {"model.network.encoders.body.weights": None},
     "_causal": {"model.network.look_ahead": 0.5},
 }
 # Folders beside the models' own.
-RESERVED = ("backbones", "cache", "refit", "slurm", "superseded", "tables", "trials", "wandb")
+RESERVED = ("backbones", "cache", "refit", "slurm", "superseded", "tables", "trials", "wandb", "weights")
 
 
 class Study(Settings):

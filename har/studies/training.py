@@ -39,7 +39,7 @@ def train(plan: Plan, config: ModelConfig, seed: int, split: Split, session: Ses
     ready = prepared(plan, config, seed, split)
     if is_shallow(ready.task.network):
         return fit_shallow(ready.task, ready.data), ready.data
-    model = fit(ready.task, ready.data, replace(session, trainer=config.trainer))
+    model = fit(ready.task, ready.data, replace(session, trainer=config.trainer, sharing=plan.out))
     assert model is not None
     return model, ready.data
 

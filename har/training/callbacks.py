@@ -7,33 +7,28 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, EMAWeightAveraging
 from lightning.pytorch.plugins.io import TorchCheckpointIO
-from torch import Tensor
 from tqdm import tqdm
 
 from har.files import write_csv
-from har.models.checkpoint import read_tensors, write_tensors
-
-STATES = ("state_dict", "current_model_state")  # The second is there when the first holds averaged weights.
+from har.models.network import Network
+from har.models.tensor_files import read_tensors, without_shared, write_tensors
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
     """Writes beside the target and renames, and loads nothing but tensors and plain data.
 
     Args:
-        fixed: Weights that never change, which are left out when saving and put back when loading.
+        sharing: The folder that keeps the one copy of `network`'s large frozen weights.
     """
 
-    def __init__(self, fixed: Mapping[str, Tensor]) -> None:
-        self.fixed = fixed
+    def __init__(self, network: Network, sharing: Path) -> None:
+        self.network, self.sharing = network, sharing
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        for state in checkpoint.keys() & STATES:
-            checkpoint[state] = {name: value for name, value in checkpoint[state].items() if name not in self.fixed}
-        write_tensors(checkpoint, Path(path))
+        write_tensors(without_shared(checkpoint, self.network, self.sharing), Path(path))
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        checkpoint = read_tensors(Path(path))
-        return checkpoint | {state: {**self.fixed, **checkpoint[state]} for state in checkpoint.keys() & STATES}
+        return read_tensors(Path(path))
 
 
 class Averaging(EMAWeightAveraging):

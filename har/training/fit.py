@@ -10,15 +10,14 @@ import numpy as np
 from lightning import Callback
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.utilities import rank_zero_only
-from torch import Tensor
 
-from har.data.folds import Split, joined
 from har.data.module import WindowData
 from har.data.targets import Targets
 from har.evaluation.calibration import best_temperature
 from har.evaluation.decoding import Decoder
 from har.files import clear_partials
-from har.models.checkpoint import PREFIX, Checkpoint
+from har.models.checkpoint import Checkpoint
+from har.models.tensor_files import read_tensors
 from har.training.callbacks import AtomicCheckpoints, Averaging, History, StayStopped
 from har.training.held_out import learned_from
 from har.training.inference import predictions
@@ -27,8 +26,6 @@ from har.training.tracking import Run
 from har.training.trainer import new_trainer, quietly
 
 MONITOR = {"monitor": "validation/macro_f1", "mode": "max"}
-# Writing more frozen weights than this after every epoch would take longer than a head takes to train.
-MOST_FROZEN_BYTES = 100e6
 MOST_CALIBRATION_STEPS = 1 << 20
 
 Watch = Callable[[Mapping[str, float]], None]
@@ -42,6 +39,7 @@ class Session:
         trainer: Arguments for Lightning's `Trainer`.
         distributed: Whether it may use several devices, or be one of the processes of `torchrun` or `srun`.
         watch: Is given each epoch's metrics, and may end the run by raising.
+        sharing: A folder above this one, where several runs keep one copy of large frozen weights.
     """
 
     folder: Path
@@ -50,6 +48,7 @@ class Session:
     title: str = "Training"
     distributed: bool = False
     watch: Watch | None = None
+    sharing: Path | None = None
 
     def report(self, row: Mapping[str, float]) -> None:
         self.run.epoch(row)
@@ -67,7 +66,7 @@ def fit(task: Task, data: WindowData, session: Session) -> Checkpoint | None:
         temperature = _temperature(Checkpoint(task.network.eval(), task.card), data)  # This may move the network.
         task.network.temperature.fill_(temperature)
     if split.validation and recipe.extend:
-        data.split = Split(joined(data.store, split), test=split.test)
+        data.learn_from_validation()
         longer = {**session.trainer, "max_epochs": recipe.extend}
         _train(task.train(), data, replace(session, folder=session.folder / "extended", trainer=longer), trained)
     return finished(task, data, epochs=epochs) if rank_zero_only.rank == 0 else None
@@ -92,7 +91,9 @@ def _train(task: Task, data: WindowData, session: Session, epochs_before: int = 
     folder, validating = session.folder, bool(data.split.validation)
     settings = {**session.trainer, "default_root_dir": folder} | ({} if validating else {"limit_val_batches": 0})
     callbacks = [History(folder, session.report, session.title, epochs_before), *_keepers(task, folder, validating)]
-    trainer = new_trainer(settings, session.distributed, callbacks, [AtomicCheckpoints(_large_frozen(task))])
+    trainer = new_trainer(
+        settings, session.distributed, callbacks, [AtomicCheckpoints(task.network, session.sharing or folder)]
+    )
     if trainer.is_global_zero:
         clear_partials(folder)
     last = folder / "last.ckpt"
@@ -104,19 +105,9 @@ def _train(task: Task, data: WindowData, session: Session, epochs_before: int = 
 
 def _restore(task: Task, path: Path) -> int:
     """Take the weights of a saved epoch, and return its number."""
-    saved = AtomicCheckpoints(_large_frozen(task)).load_checkpoint(path)
+    saved = read_tensors(path)
     task.load_state_dict(saved["state_dict"])
     return saved["epoch"] + 1
-
-
-def _large_frozen(task: Task) -> dict[str, Tensor]:
-    encoders = task.network.encoders
-    frozen = {
-        name: weight.detach()
-        for encoder in task.network.frozen
-        for name, weight in encoders[encoder].named_parameters(f"{PREFIX}encoders.{encoder}")
-    }
-    return frozen if sum(weight.nbytes for weight in frozen.values()) > MOST_FROZEN_BYTES else {}
 
 
 def _keepers(task: Task, folder: Path, validating: bool) -> list[Callback]:

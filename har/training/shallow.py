@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from har.data.folds import Split, joined
 from har.data.module import WindowData
 from har.data.targets import Targets
 from har.errors import HarError, listing
@@ -89,9 +88,7 @@ def serve_all(network: Network, data: WindowData) -> None:
         raise HarError(
             f"A shallow classifier cannot train the encoder {listing(learning)}. Give it `weights` and `frozen: true`."
         )
-    # Cross-fitted backbones are assigned piece by piece, so their pieces must stay as they are.
-    pieces = data.split.train + data.split.validation if data.cache.stand_ins else joined(data.store, data.split)
-    data.split = Split(pieces, test=data.split.test)
+    data.learn_from_validation()
     data.batching, data.memory = data.batching.model_copy(update={"augmentation": None}), 0
     data.serve(network, torch.device("cpu"))
 

@@ -28,7 +28,9 @@ def motion(frames, spread=1.1):
     random = np.random.default_rng(0)
     share = 0.5 + spread * (random.random((frames, 126)) - 0.5)
     root = random.normal(size=(frames, 6))
-    values = dict(zip(lara_bounds.CHANNELS, (lara_bounds.LOW + share * (lara_bounds.HIGH - lara_bounds.LOW)).T))
+    values = dict(
+        zip(lara_bounds.CHANNELS, (lara_bounds.LOW + share * (lara_bounds.HIGH - lara_bounds.LOW)).T, strict=True)
+    )
     raw = [root[:, place % 6] + values.get(name, 0) for place, name in enumerate(lara.CHANNELS)]
     scaled = np.where(share > 1, 0.99, np.maximum(share, 0))
     return torch.tensor(np.stack(raw, 1), dtype=torch.float32), torch.tensor(scaled, dtype=torch.float32)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.plain_lara import published
 from har.cli import main
 from har.models.checkpoint import Checkpoint
 from har.studies.plan import Plan
@@ -92,6 +93,20 @@ def test_a_backbone_that_saw_the_test_fold_is_refused(har, out, tmp_path):
     backbone = next((out / "backbones").glob("*/model.ckpt"))
     study = tiny_study(tmp_path / "s.yaml", out.parent / "s.h5", ["frozen"], folds={"test": [["p2", "p3", "p4"]]})
     assert "test data" in har("compare", study, "--out", tmp_path / "o", "--backbone", backbone, status=1).err
+
+
+def test_a_published_network_serves_as_the_backbone(har, tmp_path):
+    har("simulate", "lara", "--out", tmp_path / "data", "--subjects", 2, "--seconds", 10)
+    torch.save(published(), tmp_path / "net.pt")
+    models = {"frozen": {"model.network.window": 0.5}, "end_to_end": {"model.network.window": 0.5}}
+    study = tiny_study(tmp_path / "s.yaml", "lara", models, common=QUICK | {"model.recipe.extend": 0})
+    har("compare", study, "--root", tmp_path / "data", "--out", tmp_path / "o", "--backbone", tmp_path / "net.pt")
+    assert "LARa network imported from net.pt" in (tmp_path / "o/tables/models.csv").read_text()
+    assert not (tmp_path / "o/backbones").exists()
+    frozen, tuned = (Checkpoint.load(tmp_path / "o" / name / "seed-0/fold-0/model.ckpt") for name in models)
+    theirs = published()["state_dict"]["fc4.weight"]
+    assert torch.equal(frozen.network.encoder("body").fc4.weight, theirs)
+    assert 0 < (tuned.network.encoder("body").fc4.weight - theirs).abs().max() < 0.05
 
 
 def test_clips_are_labelled_whole(har, tmp_path):

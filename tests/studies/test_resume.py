@@ -1,6 +1,7 @@
 import errno
 import random
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import yaml
 
 from har.data import store as stores
 from har.data.store import Store
+from har.errors import HarError
+from har.models.checkpoint import Checkpoint
 from har.studies.plan import Plan
 from har.training import fit
 from har.training.task import Task
@@ -102,10 +105,14 @@ def test_preparing_killed_at_any_moment_ends_with_the_same_store(har, tmp_path):
 def test_large_frozen_weights_are_not_saved_every_epoch(har, tmp_path, store, monkeypatch):
     path = study(tmp_path, store, {"frozen": {"model.recipe.average": 0.5}})
     har("compare", path, "--out", tmp_path / "whole")
-    monkeypatch.setattr("har.training.fit.MOST_FROZEN_BYTES", 0)
+    monkeypatch.setattr("har.models.tensor_files.MOST_FROZEN_BYTES", 0)
     har("compare", path, "--out", tmp_path / "o")
     folder = tmp_path / "o/frozen/seed-0/fold-0"
     assert not [name for name in torch.load(folder / "last.ckpt")["state_dict"] if "fc4" in name]
+    whole = Checkpoint.load(tmp_path / "whole/frozen/seed-0/fold-0/model.ckpt").network.state_dict()
+    torch.testing.assert_close(Checkpoint.load(folder / "model.ckpt").network.state_dict(), whole)
+    with pytest.raises(HarError, match="in no folder above it"):
+        Checkpoint.load(Path(shutil.copy(folder / "best.ckpt", tmp_path)))
     (folder / "job.json").unlink()
     har("compare", path, "--out", tmp_path / "o")
     assert outcome(tmp_path / "o") == outcome(tmp_path / "whole")
