@@ -45,7 +45,7 @@ class Augmentation(Settings):
     marker_shift: float = Field(0.02, ge=0)
     occlusion: float = Field(0.03, ge=0, le=1)
     drop_context: float = Field(0.05, ge=0, le=1)
-    sensor_rotation: float = Field(20.0, ge=0, le=180)
+    sensor_rotation: float = Field(28.0, ge=0, le=180)
     gain: float = Field(0.25, ge=0, lt=1)
     offset: float = Field(0.25, ge=0)
     wander: float = Field(0.4, ge=0)

@@ -28,10 +28,10 @@ class DilatedHead(Head):
         classes: int,
         grid: Grid,
         max_ahead: int | None,
-        channels: int = 48,
+        channels: int = 64,
         reach: float = 12.8,
         dropout: float = 0.1,
-        input_dropout: float = 0.1,
+        input_dropout: float = 0.15,
     ) -> None:
         super().__init__()
         taps = _taps(round(reach / grid.step), max_ahead)
