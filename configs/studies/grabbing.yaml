@@ -2,7 +2,6 @@
 data: grabbing
 folds: {by: subject}
 scoring: {window: 1.0, step: 0.3, rule: any, positive: grab}
-seeds: [0, 1]
 paper:
   tables: grabbing
   stratified: {folds: 5, repeats: 2} # The paper's own folds, which leak. It had 100 repeats.
@@ -41,6 +40,6 @@ models:
   frozen:
     base: fusion
     model.network.encoders.video: {network: small, frozen: true}
-    data.batching: {crop: 8, size: 8, per_epoch: null}
-    trainer.max_epochs: 8
+    data.batching: {crop: 8, size: 4, per_epoch: null, augmentation: null}
+    trainer.max_epochs: 4
   end_to_end: {base: frozen, model.network.encoders.video.frozen: false}

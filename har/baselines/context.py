@@ -9,6 +9,7 @@ import numpy as np
 
 from har.baselines.selection import Classifier, Fold, Selection, Selector, pooled_f1, select
 from har.baselines.settings import Search
+from har.errors import HarError
 from har.evaluation.statistics import interval, resampled
 from har.models.network import Network
 from har.recording import Schema
@@ -68,12 +69,14 @@ def answer(
             base.append(column)
     if not candidates:
         return None
+    if not (scored := [fold for fold in folds if len(fold.truth) and len(fold.labels) > 1]):
+        raise HarError("No fold has labelled windows both to learn from and to score. Label more data.")
     log.info("Selecting: %s", question.title)
     objects = question.unit == "object"
     # Objects are few, and QDA would favour those with the fewest markers.
     search = search.model_copy(update={"shortlist": 0}) if objects else search
     selector = Selector(base, candidates, classes, question.classifier, search, seed)
-    return select(selector, [fold for fold in folds if len(fold.truth) and len(fold.labels)], stop=not objects)
+    return select(selector, scored, stop=not objects)
 
 
 def selection_blocks(found: Mapping[str, Selection], schema: Schema) -> dict[str, Block]:

@@ -26,6 +26,7 @@ from har.models.network import Network
 from har.models.predicting import check_input
 from har.models.running import Engine, Excerpt, run
 from har.models.tensor_files import fixed_digest
+from har.recording import UNLABELLED
 from har.training.held_out import seen_by
 
 MOST_WEIGHT_BYTES = 256 << 20  # Larger weights stay in their checkpoint, which the file then names.
@@ -90,20 +91,19 @@ def _write_weights(file: h5py.File, network: Network, name: str) -> dict[str, An
 
 
 def _engine(network: Network, sets: Mapping[str, Mapping[str, Any]], bf16: bool) -> Engine:
-    """Its heads are the sets. Only encoders with weights run in bfloat16: it would round positions to centimetres."""
+    """Its heads are the file's sets of features, NaN where their streams have no data."""
 
     def encode(inputs: Inputs) -> dict[str, Tensor]:
         heads = {}
         for name in network.encoders:
-            with torch.autocast(best_device().type, torch.bfloat16, bf16 and name not in network.parameter_free):
-                outputs = network.encode(name, inputs)
+            outputs = network.encode(name, inputs)
             features = torch.where(outputs["present"][..., None], outputs["features"].float(), torch.nan)
             own = {f"features/{title}": len(one["names"]) for title, one in sets.items() if one["encoder"] == name}
             heads |= dict(zip(own, features.split(list(own.values()), -1), strict=True))
         return heads
 
     network.to(best_device())
-    return torch_engine(encode, best_device())
+    return torch_engine(encode, best_device(), bf16)
 
 
 def _chunks(model: Checkpoint, store: Store, targets: Targets, engine: Engine) -> Iterator[dict[str, np.ndarray]]:
@@ -118,12 +118,13 @@ def _chunks(model: Checkpoint, store: Store, targets: Targets, engine: Engine) -
             starts = (first + np.arange(count)) * card.grid.step
             ends = np.minimum(starts + card.grid.window, recording.duration)
             found = targets.of(place, first, count, bool(card.schema.attributes))
+            labels = hard_labels(found["classes"]) if card.schema.classes else np.full(count, UNLABELLED)
             groups = {"recording": recording.id, "subject": recording.subject, "run": recording.run}
             yield {
                 **features,
                 **{key: np.array([value] * count, h5py.string_dtype()) for key, value in groups.items()},
                 **({"true_attributes": found["attributes"]} if "attributes" in found else {}),
-                "label": hard_labels(found["classes"]).astype(np.int16),
+                "label": labels.astype(np.int16),
                 "start": starts,
                 "end": ends,
                 "seen": ((starts[:, None] < pieces[:, 1]) & (ends[:, None] > pieces[:, 0])).any(1),

@@ -11,9 +11,10 @@ import torch
 
 from har.baselines.embeddings import Embeddings
 from har.cli import main
-from har.data.store import Store
+from har.data.store import Store, write_store
 from har.models.checkpoint import Checkpoint
 from har.models.network import masked
+from har.recording import Origin
 from har.training.shallow import classify
 from tests import stores
 from tests.deploy import families
@@ -78,6 +79,15 @@ def test_a_baseline_from_the_file_alone_predicts_raw_data_as_it_does_the_file(ha
     expected = classify(network, Embeddings(tmp_path / "file.h5").windows(features.split(",")))
     assert len(set(expected)) == 3
     assert (pl.read_csv(tmp_path / "p.csv").select(stores.CLASSES).to_numpy().argmax(1) == expected).mean() > 0.99
+
+
+def test_unlabelled_recordings_are_embedded_but_cannot_train(har, folder, tmp_path):
+    bare = replace(stores.recording("r", "p", 0, 5), segments=())
+    write_store(tmp_path / "store.h5", [(bare, "r")], Origin("bare"))
+    har("embed", folder / "cnn.ckpt", tmp_path / "store.h5", "--hop", 1, "--out", tmp_path / "file.h5")
+    assert Embeddings(tmp_path / "file.h5").labels.tolist() == [-1] * 5
+    for command in ("baseline", "select-context"):
+        assert "has no labels" in har(command, tmp_path / "file.h5", "--out", tmp_path / "out", status=1).err
 
 
 def test_large_weights_stay_in_their_checkpoint(har, folder, tmp_path, monkeypatch):

@@ -40,7 +40,8 @@ def context_sections(
 ) -> Iterator[tuple[str, dict[str, Block]]]:
     if cells := {place: result for result in results if (place := _place(result))}:
         yield "Tables 4 and 5: what context adds", _comparison(plan, cells)
-    if paper.selection and (found := _selections(plan, paper.selection, memory)):
+    seed = results[0].seeds[0].jobs[0].seed
+    if paper.selection and (found := _selections(plan, paper.selection, seed, memory)):
         yield "Tables 6 to 8, and which objects to equip", selection_blocks(found, plan.store.schema)
     yield "The paper's open questions", _attributes(cells) | unseen_class(plan, memory)
 
@@ -89,9 +90,9 @@ def _gains(cells: Cells) -> dict[str, Block]:
     }
 
 
-def _selections(plan: Plan, search: Search, memory: Memory) -> dict[str, Selection]:
-    """Selection adds to `forest`'s attributes, on the study's own folds and with the backbones of its first seed."""
-    study, seed = plan.study, plan.study.seeds[0]
+def _selections(plan: Plan, search: Search, seed: int, memory: Memory) -> dict[str, Selection]:
+    """Selection adds to `forest`'s attributes, on the study's own folds and with the backbones of `seed`."""
+    study = plan.study
     distances = study.config("forest_distances").model_dump()["model"]["network"]["encoders"]
     config = with_encoders(study.config("forest"), {**distances, "events": {"type": "means", "kinds": ["events"]}})
     group = group_of(plan.store, study.folds)
