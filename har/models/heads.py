@@ -1,6 +1,6 @@
 """Heads: from the joined features of all encoders to classes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -48,6 +48,27 @@ class DenseHead(Head):
     def forward(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
         embedding = self.hidden(features)
         return {"classes": self.output(embedding), "embedding": embedding}
+
+
+class Vote(Head):
+    """A head for each encoder, whose log-probabilities are added. Each is also trained alone, as a stage.
+
+    One head over all features leans on the stream that learns first, and the others then stay weak.
+    """
+
+    def __init__(self, voters: Sequence[Head], widths: Sequence[int]) -> None:
+        super().__init__()
+        self.voters, self.widths = nn.ModuleList(voters), list(widths)
+        self.look_back = max(voter.look_back for voter in voters)
+        self.look_ahead = max(voter.look_ahead for voter in voters)
+
+    def forward(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
+        votes = []
+        for voter, own in zip(self.voters, features.split(self.widths, -1), strict=True):
+            seen = (own != 0).any(-1)  # An encoder with no data has all its features zeroed.
+            votes.append(voter(own, seen)["classes"].log_softmax(-1) * seen[..., None])
+        stages = torch.stack(votes)
+        return {"classes": stages.sum(0), "stages": stages}
 
 
 class DirectHead(Head):

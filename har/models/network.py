@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from har.errors import HarError, listing
 from har.features.contract import Encoder, Inputs, Standardise
 from har.grid import Grid
-from har.models.heads import Head
+from har.models.heads import Head, Vote
 from har.models.parts import READS, build
 from har.models.spec import NetworkSpec
 from har.recording import Schema
@@ -50,8 +50,7 @@ class Network(nn.Module):
         self.schema = replace(offered, streams={name: info for name, info in offered.streams.items() if name in used})
         settled = {"step": self.grid.step, "window": self.grid.window, "streams": None, "without": []}
         self.spec = spec.model_copy(update={"encoders": {n: spec.encoders[n] for n in self.encoders}, **settled})
-        sizes = (len(self.features), len(schema.classes), self.grid, self._steps_ahead())
-        self.head = build(Head, spec.head.type, sizes, spec.head.settings, allow)
+        self.head = self._head(allow)
         scaled = [name for name in self.encoders if self.head.scaled and name in self.frozen + self.parameter_free]
         self.scalers = nn.ModuleDict({name: Standardise(len(self.encoder(name).features)) for name in scaled})
         wanted = spec.attributes and schema.attributes and self.head.embedding_width
@@ -59,6 +58,15 @@ class Network(nn.Module):
         self.register_buffer("temperature", torch.tensor(1.0))
         for name in self.frozen:
             self.encoders[name].requires_grad_(False).eval()
+
+    def _head(self, allow: Collection[str]) -> Head:
+        widths = [len(self.encoder(name).features) for name in self.encoders]
+        part, given = self.spec.head, (len(self.schema.classes), self.grid, self._steps_ahead())
+        shares = widths if self.spec.vote else [sum(widths)]
+        heads = [build(Head, part.type, (width, *given), part.settings, allow) for width in shares]
+        if len(heads) > 1 and not list(heads[0].parameters()):
+            raise HarError(f"`vote` needs a head that is trained by gradients, which {part.type} is not.")
+        return Vote(heads, widths) if len(heads) > 1 else heads[0]
 
     def encoder(self, name: str) -> Encoder:
         return cast(Encoder, self.encoders[name])

@@ -35,6 +35,7 @@ class NetworkSpec(Settings):
         without: Names or kinds of streams to leave out.
         look_ahead: Makes the network causal: the most seconds of later data on which a label may depend.
         attributes: Also predict the data's attributes from the head, and so with context.
+        vote: Give each encoder a head of its own, and add their log-probabilities at each step.
         modality_dropout: The chance that training hides one encoder from the head.
     """
 
@@ -46,6 +47,7 @@ class NetworkSpec(Settings):
     without: list[str] = Field(default_factory=list)
     look_ahead: float | None = Field(None, ge=0)
     attributes: bool = False
+    vote: bool = False
     modality_dropout: float = Field(0.0, ge=0, lt=1)
 
     @field_validator("encoders", mode="before")

@@ -38,6 +38,7 @@ class Plan:
     out: Path
     validate: bool = False
     cache: Path | None = None
+    _configs: dict[str, ModelConfig] = field(default_factory=dict, init=False, compare=False)
     _imports: dict[Path, Path] = field(default_factory=dict, init=False, compare=False)
     _weights_keys: dict[str, object] = field(default_factory=dict, init=False, compare=False)
 
@@ -78,7 +79,9 @@ class Plan:
         return splits(self.store, self.study.folds, self.validate)
 
     def jobs(self, model: str, seed: int) -> list["Job"]:
-        config = self.study.config(model)
+        if model not in self._configs:  # Read once, so that editing a file during a run changes nothing in it.
+            self._configs[model] = self.study.config(model)
+        config = self._configs[model]
         return [Job(self, model, config, seed, fold) for fold in range(len(self.splits))]
 
     def weights_path(self, weights: str) -> Path | None:

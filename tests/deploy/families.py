@@ -38,6 +38,7 @@ SPECS = {
     "rule": {"window": 1.0, "encoders": {"body": CNN}, "head": {"type": "attribute_rule"}},
     "direct": {"window": 1.0, "encoders": {"body": {**CNN, "predicts": "classes"}}, "head": {"type": "direct"}},
     "sequence": SEQUENCE,
+    "vote": {**SEQUENCE, "encoders": {**SEQUENCE["encoders"], **CONTEXT}, "vote": True, "look_ahead": 0.3},
     "causal": {**SEQUENCE, "look_ahead": 0.3},
     "causal_backbone": {
         **SEQUENCE,

@@ -24,6 +24,11 @@ SPECS = {
     "window": {"window": 1.0, "encoders": {"body": CNN, **CONTEXT}, "attributes": True},
     "uneven_window": {"step": 0.3, "window": 1.1, "encoders": {"body": CNN, "imu": {"type": "inertial"}}},
     "thinned": {"window": 1.0, "encoders": {"imu": {**CNN, "stream": "imu", "rate": 20}, **CONTEXT}},
+    "vote": {
+        "encoders": {"motion": {"type": "motion", "streams": ["body", "imu"]}, **CONTEXT},
+        "head": {"type": "dilated", "reach": 1.0},
+        "vote": True,
+    },
     "two_rates": {"encoders": {"motion": {"type": "motion"}}, "head": {"type": "dilated", "reach": 1.0}},
     "causal": {
         "encoders": {"motion": {"type": "motion"}},
