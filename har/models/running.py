@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from har.grid import Grid
+from har.models.heap import note_read
 from har.recording import Frames, Recording, Schema, frame_at
 
 # From samples (1, time, ...) of each input to heads (1, steps, ...).
@@ -61,6 +62,7 @@ class Excerpt:
     def samples(self, name: str, first: int, count: int) -> np.ndarray:
         """`count` samples from number `first`, with the model's channels. Gaps are NaN, or all zero in video."""
         found = self._found(name, first, max(first, min(first + count, self.length(name))))
+        note_read(found.nbytes)
         if len(found) == count:
             return found
         gap = np.full((count - len(found), *found.shape[1:]), 0 if found.ndim > 2 else np.nan, found.dtype)

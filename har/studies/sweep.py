@@ -134,8 +134,10 @@ def sweep(study: Study, model: str, space: Space, trials: int, root: Path | None
         _requeue(journal)
         first, left = len(journal.trials), max(0, trials - len(_ended(journal)))
         outcomes = spread(_Trials(search, first), left, Crew.of(trials, where.processes))
-        for _, reason in tqdm(outcomes, "Trials", total=trials, initial=trials - left, unit="trial", disable=None):
-            log.log(logging.WARNING if reason else logging.DEBUG, "A trial failed: %s", reason)
+        bar = tqdm(outcomes, "Trials", total=trials, initial=trials - left, unit="trial", disable=None)
+        for count, (_, reason) in enumerate(bar, trials - left + 1):
+            if reason or bar.disable:
+                log.info("[%d/%d] %s", count, trials, f"A trial failed: {reason}" if reason else "trials")
         return _conclude(search, _ended(journal))
 
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 
 import torch
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from har.errors import HarError
@@ -45,9 +46,8 @@ class Crew:
 
 def _threads() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdecimal() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # Unlike the standard library's count, this one knows of a container's limit.
+    return int(asked) if asked.isdecimal() and int(asked) else cpu_count()
 
 
 def _room() -> float:

@@ -147,17 +147,16 @@ def train(words: Sequence[str]) -> None:
     cli = _parsed("train", words)
     made, out = cli.config_init, cli.config.out
     made.data.seed = cli.config.seed_everything
-    session = Session(out, dict(vars(made.trainer)), distributed=True)
+    session, shallow = Session(out, dict(vars(made.trainer)), distributed=True), is_shallow(made.model.network)
     if rank_zero_only.rank:
-        fit(made.model, made.data, session)
+        if not shallow:
+            fit(made.model, made.data, session)
         return
     with claimed(out):
         essence = _record(out, cli.plain_config, made.data.store.fingerprint)
         with Run(made.wandb).open(out, out.resolve().name, essence, job_type="train") as run:
-            shallow = is_shallow(made.model.network)
-            model = (
-                fit_shallow(made.model, made.data) if shallow else fit(made.model, made.data, replace(session, run=run))
-            )
+            session = replace(session, run=run)
+            model = fit_shallow(made.model, made.data) if shallow else fit(made.model, made.data, session)
             assert model is not None
             model.save(out / "model.ckpt")
             if run.tracking.checkpoints:

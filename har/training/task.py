@@ -46,7 +46,9 @@ class Task(LightningModule):
         for recording in data.recordings.values():
             check_input(self.card.network["encoders"], recording)
         self.register_buffer("class_weights", torch.ones(len(data.schema.classes)), persistent=False)
-        self._losses: list[Tensor] = []
+        # Sums, since a small tensor kept from every step would pin the heap between the large ones that are freed.
+        self._loss: Tensor | float = 0.0
+        self._steps = 0
         self._counts: Tensor | int = 0
         self._validation_loss: Tensor | float = 0.0
 
@@ -102,13 +104,14 @@ class Task(LightningModule):
 
     def training_step(self, batch: dict[str, Any], index: int) -> Tensor:
         loss = total_loss(self(batch["inputs"]), batch, self.recipe, self.class_weights, self.network.schema.clips)
-        self._losses.append(loss.detach())
+        self._loss += loss.detach()
+        self._steps += 1
         return loss
 
     def log_epoch(self) -> None:
         """Called before the epoch is recorded or saved."""
-        loss = self.trainer.strategy.reduce(torch.stack(self._losses).mean())
-        self._losses.clear()
+        loss = self.trainer.strategy.reduce(torch.as_tensor(self._loss) / self._steps)
+        self._loss, self._steps = 0.0, 0
         weights = sum(parameter.detach().sum() for parameter in self.parameters() if parameter.requires_grad)
         if not (loss + weights).isfinite():
             raise HarError(

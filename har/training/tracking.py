@@ -51,6 +51,7 @@ class Run:
             self._safely(lambda wandb: self._start(wandb, True, folder, details), "runs are kept for `wandb sync`")
             Run._unreachable = self._run is None
         if mode != "disabled" and self._run is None:
+            details["id"] += "-kept" * (mode == "online")  # The attempt that failed still holds the plain one.
             self._safely(lambda wandb: self._start(wandb, False, folder, details))
         status = 1
         try:

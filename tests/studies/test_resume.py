@@ -187,3 +187,10 @@ def test_a_job_that_is_still_running_is_not_set_aside(har, tmp_path, store):
     with Plan.load(tmp_path / "o").jobs("sequence", 0)[0].lock:
         assert "Another run" in har(*words, "--set", "common.model.recipe.lr=0.1", status=1).err
     assert not (tmp_path / "o/superseded").exists()
+
+
+def test_data_read_lazily_by_workers_gives_what_held_data_gives(har, tmp_path, store):
+    words = ("compare", study(tmp_path, store))
+    har(*words, "--out", tmp_path / "held")
+    har(*words, "--out", tmp_path / "lazy", "--set", "common.data.memory=0", "--set", "common.data.workers=1")
+    assert outcome(tmp_path / "lazy") == outcome(tmp_path / "held")

@@ -68,7 +68,16 @@ def test_two_processes_under_torchrun_learn_as_one_does(har, here, monkeypatch):
     config = {"model": {"network": network, "recipe": recipe}, "data": {"store": "s.h5", "batching": {"crop": 2}}}
     (here / "m.yaml").write_text(yaml.safe_dump(config))
     (here / "watched.py").write_text(WATCHED)
-    words = ("train", "--config", "m.yaml", "--config", "cpu", *SHORT, "--data.folds.validation", "[p1]")
+    words = (
+        "train",
+        "--config",
+        "m.yaml",
+        "--config",
+        "cpu",
+        *SHORT,
+        "--data.folds",
+        "{test: [[p0]], validation: [p1]}",
+    )
     launcher = (sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1")
     done = on_loopback(*launcher, "watched.py", *words, "--out", "two", "--wandb.mode", "offline")
     assert done.returncode == 0, done.stderr
