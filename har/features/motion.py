@@ -55,7 +55,8 @@ class Motion(Encoder):
         return torch.cat([values.flatten(2) for _, values in self._blocks(inputs)], 2)
 
     def _blocks(self, inputs: Inputs) -> Iterator[Block]:
-        bodies, objects = [], []
+        bodies: list[_Cloud] = []
+        objects: list[_Cloud] = []
         for name, info in self.infos.items():
             values, mask = inputs[name]
             means = known_mean(values, mask, self.grid, info.rate)
