@@ -67,10 +67,6 @@ class Decoder:
         transitions = tuple(map(tuple, content["transitions"]))
         return cls(transitions, tuple(content["durations"]), tuple(content["chains"]), content["weight"])
 
-    def decode(self, probabilities: np.ndarray) -> np.ndarray:
-        """(steps, classes) to the (steps,) most probable class of each step, given all steps."""
-        return self.smooth(probabilities).argmax(1)
-
     def smooth(self, probabilities: np.ndarray) -> np.ndarray:
         """(steps, classes) to probabilities of the same shape given all steps, by forward-backward."""
         evidence = self._evidence(probabilities)

@@ -59,24 +59,31 @@ class Prediction:
         return [Segment(a, b, classes[label], p) for a, b, label, p in found if label != UNLABELLED and b > a]
 
 
-def decide(probabilities: np.ndarray, present: np.ndarray, decoder: Decoder | None, causal: bool) -> np.ndarray:
-    """(steps,) labels from (steps, classes) probabilities. Decoding starts afresh after each stretch with no data."""
-    labels = np.full(len(present), UNLABELLED)
+def decide(
+    probabilities: np.ndarray, present: np.ndarray, decoder: Decoder | None, causal: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """(steps,) labels from (steps, classes) probabilities, and the (runs + 1,) edges of their runs in steps.
+
+    Decoding starts afresh after each stretch with no data.
+    """
+    labels, beliefs = np.full(len(present), UNLABELLED), probabilities.copy()
     for first, last in zip(*runs(present), strict=True):
-        part = probabilities[first:last]
+        part = beliefs[first:last]
         if not present[first] or not part.size:
             continue
-        if decoder is None or not causal:
-            labels[first:last] = decoder.decode(part) if decoder else part.argmax(1)
+        if decoder and causal:
+            state = None
+            for step, row in enumerate(part, first):
+                state, labels[step] = decoder.advance(state, row)
             continue
-        state = None
-        for step, row in enumerate(part, first):
-            state, labels[step] = decoder.advance(state, row)
-    return labels
+        if decoder:
+            part[:] = decoder.smooth(part)
+        labels[first:last] = part.argmax(1)
+    return labels, _edges(labels, beliefs, causal)
 
 
-def edges_of(labels: np.ndarray, probabilities: np.ndarray, causal: bool) -> np.ndarray:
-    """(runs + 1,) edges in steps. Only an offline model may look at the next step to place one more finely."""
+def _edges(labels: np.ndarray, probabilities: np.ndarray, causal: bool) -> np.ndarray:
+    """Only an offline model may look at the next step to place an edge more finely."""
     whole = np.r_[runs(labels)[0], len(labels)].astype(float)
     if causal or len(whole) == 2:
         return whole

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from har.evaluation.prediction import Prediction, decide, edges_of
+from har.evaluation.prediction import Prediction, decide
 from har.grid import Grid
 from har.models.card import Card
 from har.models.lara_bounds import check_bounds
@@ -35,9 +35,10 @@ def conclude(card: Card, excerpt: Excerpt, heads: dict[str, np.ndarray]) -> Pred
         pooled = np.exp(np.log(np.maximum(heads["classes"][present], 1e-30)).mean(0))
         heads["classes"] = np.tile(pooled / pooled.sum(), (len(present), 1))
         present = np.ones_like(present)
-    labels = decide(heads["classes"], present, card.decoder, card.causal)
-    steps = edges_of(labels, heads["classes"], card.causal)[1:-1]
-    edges = np.r_[excerpt.start, edge_times(card.grid, excerpt.origin, steps, excerpt.recording.rate), excerpt.end]
+    labels, steps = decide(heads["classes"], present, card.decoder, card.causal)
+    edges = np.r_[
+        excerpt.start, edge_times(card.grid, excerpt.origin, steps[1:-1], excerpt.recording.rate), excerpt.end
+    ]
     return Prediction(excerpt.recording.id, card.grid, excerpt.first, heads, labels, edges)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from lightning import Callback
 from lightning.pytorch.callbacks import ModelCheckpoint
-from lightning.pytorch.utilities import rank_zero_only
 
 from har.data.module import WindowData
 from har.data.targets import Targets
@@ -23,9 +22,9 @@ from har.training.held_out import learned_from
 from har.training.inference import predictions
 from har.training.task import Task
 from har.training.tracking import Run
-from har.training.trainer import new_trainer, quietly
+from har.training.trainer import is_first, new_trainer, quietly
 
-MONITOR = {"monitor": "validation/macro_f1", "mode": "max"}
+MONITOR: dict[str, Any] = {"monitor": "validation/macro_f1", "mode": "max"}
 MOST_CALIBRATION_STEPS = 1 << 20
 
 Watch = Callable[[Mapping[str, float]], None]
@@ -59,6 +58,9 @@ class Session:
 def fit(task: Task, data: WindowData, session: Session) -> Checkpoint | None:
     """Train, calibrate on the validation data, and extend. Of several processes, only the first gets the result."""
     split, recipe = data.split, task.recipe
+    if not split.validation:  # There is then nothing to calibrate on between the two stages, so they are one.
+        total = session.trainer.get("max_epochs", TRAINER["max_epochs"]) + recipe.extend
+        session = replace(session, trainer={**session.trainer, "max_epochs": total})
     trained = epochs = _train(task, data, session)
     if split.validation and recipe.patience:
         epochs = _restore(task, session.folder / "best.ckpt")
@@ -69,7 +71,7 @@ def fit(task: Task, data: WindowData, session: Session) -> Checkpoint | None:
         data.learn_from_validation()
         longer = {**session.trainer, "max_epochs": recipe.extend}
         _train(task.train(), data, replace(session, folder=session.folder / "extended", trainer=longer), trained)
-    return finished(task, data, epochs=epochs) if rank_zero_only.rank == 0 else None
+    return finished(task, data, epochs=epochs) if is_first() else None
 
 
 def finished(task: Task, data: WindowData, **provenance: Any) -> Checkpoint:
@@ -116,7 +118,7 @@ def _keepers(task: Task, folder: Path, validating: bool) -> list[Callback]:
     recipe = task.recipe
     keepers: list[Callback] = [Averaging(use_buffers=False, decay=recipe.average)] if recipe.average else []
     if validating and recipe.patience:
-        keepers.append(StayStopped(patience=recipe.patience, check_on_train_epoch_end=True, **MONITOR))  # type: ignore[arg-type]
+        keepers.append(StayStopped(patience=recipe.patience, check_on_train_epoch_end=True, **MONITOR))
     if validating:
         keepers.append(ModelCheckpoint(filename="best", save_weights_only=True, **MONITOR, **saving))
     return [*keepers, ModelCheckpoint(filename="last", **saving)]

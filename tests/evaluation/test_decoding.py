@@ -35,7 +35,7 @@ def test_flickers_are_removed_offline_and_causally():
     noisy = CYCLE.copy()
     noisy[7::45], noisy[37::45] = 2, 1
     decoder = Decoder.fit([CYCLE], 3, 0.1)
-    np.testing.assert_array_equal(decoder.decode(likely(noisy)), CYCLE)
+    np.testing.assert_array_equal(decoder.smooth(likely(noisy)).argmax(1), CYCLE)
     live = causal(decoder, likely(noisy))
     assert len(runs(live)[0]) == len(runs(CYCLE)[0])
     assert (live == CYCLE).mean() > 0.9
@@ -43,12 +43,12 @@ def test_flickers_are_removed_offline_and_causally():
 
 def test_clear_evidence_overrules_the_learned_order():
     backwards = CYCLE[::-1]
-    np.testing.assert_array_equal(Decoder.fit([CYCLE], 3, 0.1).decode(likely(backwards, 0.999)), backwards)
+    np.testing.assert_array_equal(Decoder.fit([CYCLE], 3, 0.1).smooth(likely(backwards, 0.999)).argmax(1), backwards)
 
 
 def test_a_short_action_in_a_long_pause_is_kept():
     labels = np.repeat([0, 1, 0, 1, 0, 1, 0], [900, 8, 30, 10, 300, 12, 100])
-    found = Decoder.fit([labels], 2, 0.1).decode(likely(labels, 0.75, 2))
+    found = Decoder.fit([labels], 2, 0.1).smooth(likely(labels, 0.75, 2)).argmax(1)
     assert len(runs(found)[0]) == 7
 
 
@@ -74,7 +74,7 @@ def test_any_labels_give_a_decoder_whose_forms_agree_on_the_last_step(classes, s
     random = np.random.default_rng(seed)
     decoder = Decoder.fit([random.integers(-1, classes, 20).repeat(random.integers(1, 9, 20))], classes, 0.1)
     probabilities = random.dirichlet(np.ones(classes), steps)
-    labels = decoder.decode(probabilities)
+    labels = decoder.smooth(probabilities).argmax(1)
     assert labels[-1] == causal(decoder, probabilities)[-1]
     edges = boundaries(labels, probabilities)
     assert (np.diff(edges) > 0).all()
