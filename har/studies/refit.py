@@ -24,8 +24,8 @@ def refit(out: Path, name: str) -> Checkpoint:
     result = results[name]
     jobs = [job for seed in result.seeds for job in seed.jobs]
     config, seed, split = jobs[0].config.model_copy(deep=True), jobs[0].seed, Split(tuple(whole(plan.store)))
-    if epochs := [job.record["epochs"] for job in jobs if job.record["epochs"]]:
-        config.trainer["max_epochs"] = median_high(epochs) + config.model.recipe.extend
+    if epochs := [job.record["epochs"] for job in jobs if job.record["epochs"] and job.split.validation]:
+        config.trainer["max_epochs"] = median_high(epochs)
     folder = plan.out / "refit" / plan.key(config, seed, split)
     folder.mkdir(parents=True, exist_ok=True)
     details = {"group": f"{plan.study.name}/{name}", "job_type": "refit"}

@@ -22,7 +22,7 @@ from har.training.held_out import learned_from
 from har.training.inference import predictions
 from har.training.task import Task
 from har.training.tracking import Run
-from har.training.trainer import is_first, new_trainer, quietly
+from har.training.trainer import TRAINER, is_first, new_trainer, quietly
 
 MONITOR: dict[str, Any] = {"monitor": "validation/macro_f1", "mode": "max"}
 MOST_CALIBRATION_STEPS = 1 << 20

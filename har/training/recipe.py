@@ -13,7 +13,8 @@ class Recipe(Settings):
         backbone_lr: The share of that rate for encoders that start from pretrained weights.
         weight_decay: AdamW's, on matrices only.
         warmup: The share of the steps over which the rate rises.
-        balance: Classes are weighted by their share of the time to the power of minus this.
+        balance: A step's weight is its class's share of the time, or with `decode` its segment's length, to the
+            power of minus this.
         label_smoothing: The share of each target that is spread over all classes.
         class_loss: The weight of the loss on classes. Pretraining on attributes alone sets it to 0.
         attribute_loss: The weight of the loss on attributes, where the model predicts those of the data.
