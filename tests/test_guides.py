@@ -130,7 +130,7 @@ def test_an_encoder_of_ones_own_is_trained_and_exported(follow, monkeypatch):
 
 @pytest.mark.parametrize("track", ["warehouse", "grabbing"])
 def test_the_demo(har, tmp_path, track):
-    out, changes = tmp_path / "demo", SHORT | {"model.recipe.extend": 0, "data.batching.per_epoch": 8}
+    out, changes = tmp_path / "demo", SHORT | {"model.recipe.extend": 0, "data.batching.size": 2}
     words = [word for key, value in changes.items() for word in ("--set", f"common.{key}={value}")]
     har(
         "demo",
@@ -174,7 +174,7 @@ def run_study(har, name, root, out, *changes):
 
 @pytest.mark.parametrize("name", ["lara", "lara_imu"])
 def test_lara_studies_run_on_simulated_files(har, tmp_path, name):
-    har("simulate", "lara", "--out", tmp_path / "data", "--subjects", 9 if name == "lara" else 2, "--seconds", 10)
+    har("simulate", "lara", "--out", tmp_path / "data", "--subjects", 9 if name == "lara" else 2, "--seconds", 12)
     run_study(har, name, tmp_path / "data", tmp_path / "out")
 
 
@@ -198,5 +198,5 @@ def test_clip_studies_run_on_some_real_files(har, shared, tmp_path, name):
     (tmp_path / "data").mkdir()
     for path in (shared / "data/utd_mhad").rglob("a[12]_s*_t1_*"):
         (tmp_path / "data" / path.name).symlink_to(path)
-    offline = "common.model.network.encoders.video.pretrained=false"
+    offline = "common.model.network.encoders.video={pretrained: false, region: [0.35, 0.2, 0.65, 0.5]}"
     run_study(har, name, tmp_path / "data", tmp_path / "out", offline, "common.data.batching.size=2")

@@ -13,7 +13,8 @@ from har.errors import HarError, listing, unknown
 from har.settings import Settings
 
 FEWEST_GROUPS = 4  # With fewer than this to train on, validation takes time blocks instead of whole groups.
-BLOCKS_PER_HELD_SHARE = 3
+MOST_HELD_BLOCKS = 3  # Of each recording, if they can last SHORTEST_BLOCK seconds.
+SHORTEST_BLOCK = 5.0
 
 
 class Piece(NamedTuple):
@@ -95,7 +96,8 @@ def divide(store: Store, pieces: Sequence[Piece], parts: int, turn: int = 0) -> 
             return _partition(pieces, lambda piece: getattr(store[piece.recording], by) in held)  # noqa: B023
     rest, taken = [], []
     for piece in pieces:
-        edges = np.linspace(piece.start, piece.end, parts * BLOCKS_PER_HELD_SHARE + 1).tolist()
+        blocks = min(max(1, int((piece.end - piece.start) / (parts * SHORTEST_BLOCK))), MOST_HELD_BLOCKS)
+        edges = np.linspace(piece.start, piece.end, parts * blocks + 1).tolist()
         own = [Piece(piece.recording, *edges[i : i + 2]) for i in range(turn % parts, len(edges) - 1, parts)]
         taken += own
         rest += _without(piece, own, 0.0)
