@@ -90,7 +90,7 @@ def selection_blocks(found: Mapping[str, Selection], schema: Schema) -> dict[str
     for name, selection in found.items():
         curve, counts = pooled_f1(np.array(selection.counts)), np.arange(len(selection.scores))
         if QUESTIONS[name].unit == "object":
-            series = {"Nested": (counts, curve), "As in the paper (flatters)": (counts, selection.scores)}
+            series = {"Nested": (counts, curve), "As in the paper (flatters)": (counts, np.array(selection.scores))}
             blocks["objects_curve"] = Plot(plots.curves(series, "Objects equipped", "Macro-F1"), "Score by objects.")
         blocks[name] = _steps_table(QUESTIONS[name], selection, curve)
     return blocks

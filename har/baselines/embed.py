@@ -94,7 +94,7 @@ def _engine(network: Network, sets: Mapping[str, Mapping[str, Any]], bf16: bool)
     """Its heads are the file's sets of features, NaN where their streams have no data."""
 
     def encode(inputs: Inputs) -> dict[str, Tensor]:
-        heads = {}
+        heads: dict[str, Tensor] = {}
         for name in network.encoders:
             outputs = network.encode(name, inputs)
             features = torch.where(outputs["present"][..., None], outputs["features"].float(), torch.nan)
@@ -127,6 +127,6 @@ def _chunks(model: Checkpoint, store: Store, targets: Targets, engine: Engine) -
                 "label": labels.astype(np.int16),
                 "start": starts,
                 "end": ends,
-                "seen": ((starts[:, None] < pieces[:, 1]) & (ends[:, None] > pieces[:, 0])).any(1),
+                "seen": np.sum((starts[:, None] < pieces[:, 1]) & (ends[:, None] > pieces[:, 0]), axis=1) > 0,
             }
             first += count

@@ -8,8 +8,8 @@ from har.settings import Settings
 class Stratified(Settings):
     """The grabbing paper's folds, drawn over single windows. They leak: neighbouring windows share samples."""
 
-    folds: int = Field(5, ge=2)
-    repeats: int = Field(3, ge=1)
+    folds: int = Field(default=5, ge=2)
+    repeats: int = Field(default=3, ge=1)
 
 
 class Search(Settings):
@@ -22,7 +22,7 @@ class Search(Settings):
         shortlist: At each step, a forest tries only this many candidates: those that QDA ranks best. 0 tries all.
     """
 
-    most: int = Field(5, ge=1)
-    inner_folds: int = Field(3, ge=2)
-    trees: int = Field(20, ge=1)
-    shortlist: int = Field(4, ge=0)
+    most: int = Field(default=5, ge=1)
+    inner_folds: int = Field(default=3, ge=2)
+    trees: int = Field(default=20, ge=1)
+    shortlist: int = Field(default=4, ge=0)

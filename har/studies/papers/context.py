@@ -108,7 +108,7 @@ def _selections(plan: Plan, search: Search, seed: int, memory: Memory) -> dict[s
 
     def work(name: str) -> dict | None:
         selection = answer(QUESTIONS[name], *divided(), len(plan.store.schema.classes), search, seed)
-        return selection and asdict(selection)
+        return asdict(selection) if selection else None
 
     key = [plan.key(config, seed, split) for split in plan.splits], search.model_dump()
     found = {name: memory.recall((name, key), partial(work, name)) for name in QUESTIONS}
