@@ -50,10 +50,10 @@ def _threads() -> int:
     return int(asked) if asked.isdecimal() and int(asked) else cpu_count()
 
 
-def _room() -> float:
+def _room() -> int:
     """The workers that memory holds."""
     if sys.platform == "win32":
-        return float("inf")
+        return sys.maxsize
     return int(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / BYTES_PER_WORKER)
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import yaml
 from lightning import LightningModule
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.utilities import rank_zero_only
 
 from har.data.folds import Piece, Split, clear_of, guard, whole
 from har.data.module import WindowData
@@ -33,7 +32,7 @@ from har.training.recipe import Recipe
 from har.training.shallow import fit_shallow, is_shallow
 from har.training.task import Task
 from har.training.tracking import Run, Tracking
-from har.training.trainer import TRAINER, quietly
+from har.training.trainer import TRAINER, is_first, quietly
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +147,7 @@ def train(words: Sequence[str]) -> None:
     made, out = cli.config_init, cli.config.out
     made.data.seed = cli.config.seed_everything
     session, shallow = Session(out, dict(vars(made.trainer)), distributed=True), is_shallow(made.model.network)
-    if rank_zero_only.rank:
+    if not is_first():
         if not shallow:
             fit(made.model, made.data, session)
         return

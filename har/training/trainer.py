@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from har.errors import HarError, unknown
@@ -33,6 +34,11 @@ ADVICE = (
 )
 # The variables in which `torchrun` and `srun` give the processes on this node, and those on all nodes.
 LAUNCHERS = (("LOCAL_WORLD_SIZE", "WORLD_SIZE"), ("SLURM_NTASKS_PER_NODE", "SLURM_STEP_NUM_TASKS"))
+
+
+def is_first() -> bool:
+    """Whether this is the process that writes, which is known before there is a `Trainer`."""
+    return rank_zero_only.rank == 0  # type: ignore[attr-defined]
 
 
 @contextmanager
