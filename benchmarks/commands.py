@@ -11,7 +11,7 @@ from har.simulation import caarl, grabbing
 
 SIZES = {"small": (3, 30), "large": (3, 300)}  # People, and the seconds of each one's recording.
 # Training does the same number of steps at both sizes, so what grows is all that surrounds it.
-STEPS = {"trainer.max_epochs": 2, "data.batching.per_epoch": 20}
+STEPS = {"trainer.max_epochs": 2, "model.recipe.extend": 0, "data.batching.per_epoch": 5}
 API = "import har, sys; har.load(sys.argv[1]).predict(sys.argv[2:]).segments"
 
 
@@ -43,9 +43,9 @@ def commands(folder: Path, people: int, seconds: int) -> Iterator[tuple[str, lis
     yield "sync", [gyroscope, marks, "--mark", "alignment"]
     yield "train", ["--config", "sequence", "--data.store", store, "--data.fold", 0, "--out", run, *options]
     yield "eval", ["--config", run / "config.yaml"]
-    yield "embed", ["forest", store, "--out", features]
+    yield "embed", ["forest", store, "--hop", 1, "--out", features]
     yield "baseline", [features, "--model", "qda"]
-    yield "select-context", [features, "--out", folder / "selection"]
+    yield "select-context", [features, "--by", "object", "--base", "body", "--out", folder / "selection"]
     yield "compare", ["demo", "--root", data, "--out", out, "--models", "sequence", *changes]
     yield "export", [run / "model.ckpt", "--out", folder / "bundle"]
     yield "predict", [folder / "bundle", *files, "--out", folder / "segments.csv"]

@@ -78,12 +78,14 @@ def _data_set(args: argparse.Namespace, is_manifest: bool) -> dict[str, Any]:
         raise HarError(f"--{given[0].replace('_', '-')} is for a single file. A data set takes it from its manifest.")
     recordings: Iterable[Recording]
     if is_manifest:
+        from har.datasets.catalogue import find_entries, is_simulated
         from har.datasets.manifest import load_manifest
         from har.datasets.reading import read_recordings
 
         manifest = load_manifest(args.file)
-        name, simulated = manifest.name, manifest.simulated
-        recordings = read_recordings(manifest, args.root or manifest.folder)
+        root = args.root or manifest.folder
+        name, simulated = manifest.name, is_simulated(manifest, find_entries(manifest, root))
+        recordings = read_recordings(manifest, root)
     else:
         from har.data.store import Store
 

@@ -35,7 +35,8 @@ def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
     """
     entries = find_entries(manifest, root or manifest.folder)
     contents = _contents(manifest, entries)
-    origin = Origin(manifest.name, is_simulated(manifest, entries), manifest.terms)
+    simulated = is_simulated(manifest, entries)
+    origin = Origin(manifest.name, simulated, "" if simulated else manifest.terms)
     out.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(out.with_name(f".{out.name}.lock")):
         old = _old_store(out)

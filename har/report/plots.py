@@ -63,7 +63,7 @@ def timeline(rows: Mapping[str, Sequence[Segment]], classes: Sequence[str]) -> F
     found = {name: np.array(entries) for name, entries in spans.items() if entries}
     end = max((entries[:, 1].max() for entries in found.values()), default=0.0) or 1.0
     unit, seconds = ("Seconds", 1) if end <= 300 else ("Minutes", 60) if end <= 3 * 3600 else ("Hours", 3600)
-    key_width = 5 + max((len(_shown(name)) for name in found), default=0)
+    key_width = 5 + max((len(shortened(name)) for name in found), default=0)
     key_rows = math.ceil(len(found) / (LINE_LETTERS // key_width))
     axes = _rows(list(rows), unit, extra=0.2 * key_rows + 0.1)
     many = sum(map(len, found.values())) > MOST_SHAPES
@@ -73,7 +73,9 @@ def timeline(rows: Mapping[str, Sequence[Segment]], classes: Sequence[str]) -> F
     axes.set_xlim(0, end / seconds)
     if found:
         keys, columns = [Patch(color=colour[name]) for name in found], math.ceil(len(found) / key_rows)
-        _figure(axes).legend(keys, list(map(_shown, found)), loc="outside lower center", ncols=columns, handlelength=1)
+        _figure(axes).legend(
+            keys, list(map(shortened, found)), loc="outside lower center", ncols=columns, handlelength=1
+        )
     return _figure(axes)
 
 
@@ -82,7 +84,7 @@ def confusion(matrix: ArrayLike, classes: Sequence[str]) -> Figure:
     """Counts (true, predicted), drawn as percentages of each true class."""
     counts = np.asarray(matrix, float)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
-    names = list(map(_shown, classes))
+    names = list(map(shortened, classes))
     side, margin = min(7.0, 1.2 + 0.36 * len(names)), 0.065 * max(map(len, names))
     axes = _axes(side + margin + 0.5, side + 0.7 * margin + 0.4)
     edges = np.arange(len(names) + 1) - 0.5
@@ -129,7 +131,7 @@ def curves(series: Mapping[str, tuple[ArrayLike, ArrayLike]], xlabel: str, ylabe
     if all(np.asarray(xs).dtype.kind in "iu" for xs, _ in series.values()):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(lines) > 1:
-        _figure(axes).legend(lines, list(map(_shown, series)), loc="outside right upper")
+        _figure(axes).legend(lines, list(map(shortened, series)), loc="outside right upper")
     return _figure(axes)
 
 
@@ -155,7 +157,7 @@ def _colour(index: int) -> str:
     return PALETTE[index] if index < len(PALETTE) else to_hex(hls_to_rgb(index * 0.618 % 1, 0.4 + index % 3 / 8, 0.55))
 
 
-def _shown(name: str) -> str:
+def shortened(name: str) -> str:
     """A name on one line that leaves room for the plot. XML cannot hold control characters."""
     text = "".join(character if character.isprintable() else " " for character in name)
     half = LONGEST_NAME // 2
@@ -174,7 +176,7 @@ def _figure(axes: Axes) -> Figure:
 def _rows(names: Sequence[str], xlabel: str, extra: float = 0.0) -> Axes:
     """Axes with a named row per entry, from the top down, and `extra` inches of height."""
     axes = _axes(WIDTH, 0.65 + 0.27 * len(names) + extra)
-    axes.set_yticks(range(len(names)), list(map(_shown, names)))
+    axes.set_yticks(range(len(names)), list(map(shortened, names)))
     axes.set(xlabel=xlabel, ylim=(max(len(names), 1) - 0.5, -0.5))
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from har.errors import HarError
 from har.files import atomic
 from har.recording import Segment, Stream
-from har.report.plots import INK, STYLE, WIDTH, _shown, colours
+from har.report.plots import INK, STYLE, WIDTH, shortened, colours
 
 MOST_PANELS, MOST_LINES, MOST_KEYS = 6, 6, 24
 # Longer signals are drawn as the lowest and highest value in each of this many spans.
@@ -40,7 +40,7 @@ def write_plot(path: Path, title: str, streams: Mapping[str, Stream], segments: 
         _shade(figure, list(rows), segments, origin)
     unit = "Frames" if any(np.isnan(stream.rate) for stream in streams.values()) else "Seconds"
     rows[-1].set_xlabel(f"{unit} after {origin:.3f}" if origin else unit)
-    figure.suptitle(_shown(title))
+    figure.suptitle(shortened(title))
     with atomic(path) as partial:
         figure.savefig(partial, dpi=130)
 
@@ -73,9 +73,9 @@ def _draw(axes: Axes, panel: Panel, origin: float) -> None:
         pauses = np.flatnonzero(np.diff(times) > 10 * max(1 / stream.rate, (times[-1] - times[0]) / SPANS / 5)) + 1
         times, values = np.insert(times, pauses, times[pauses]), np.insert(values, pauses, np.nan, axis=0)
     lines = [axes.plot(times, values[:, index], color=LINES[index], lw=0.7)[0] for index in range(len(columns))]
-    names = [_shown(stream.channels[column].rpartition(".")[2]) for column in columns]
+    names = [shortened(stream.channels[column].rpartition(".")[2]) for column in columns]
     axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1, labelspacing=0.2)
-    axes.set_title(_shown(title), loc="left", size=9, pad=2)
+    axes.set_title(shortened(title), loc="left", size=9, pad=2)
     axes.set_ylabel(" ".join(dict.fromkeys(stream.units[column] for column in columns if stream.units[column] != "1")))
     axes.margins(x=0)
 
@@ -102,5 +102,5 @@ def _shade(figure: Figure, rows: list[Axes], segments: Sequence[Segment], origin
     rows[0].spines["left"].set_visible(False)
     names = list(colour)[:MOST_KEYS]
     keys = [Patch(color=colour[name]) for name in names]
-    columns = max(1, 150 // (7 + max(len(_shown(name)) for name in names)))
-    figure.legend(keys, list(map(_shown, names)), loc="outside lower center", ncols=columns, handlelength=1)
+    columns = max(1, 150 // (7 + max(len(shortened(name)) for name in names)))
+    figure.legend(keys, list(map(shortened, names)), loc="outside lower center", ncols=columns, handlelength=1)
