@@ -41,5 +41,6 @@ models:
     base: fusion
     model.network.encoders.video: {network: small, frozen: true}
     data.batching: {crop: 8, size: 4, per_epoch: null, augmentation: null}
-    trainer.max_epochs: 4
+    trainer.max_epochs: 2
+    model.recipe.extend: 3
   end_to_end: {base: frozen, model.network.encoders.video.frozen: false}
