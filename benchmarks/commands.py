@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from har.simulation import caarl, grabbing
 
@@ -54,7 +55,7 @@ def commands(folder: Path, people: int, seconds: int) -> Iterator[tuple[str, lis
     yield "Python API", [folder / "bundle", *files]
 
 
-def command_times(folder: Path) -> Iterator[dict[str, object]]:
+def command_times(folder: Path) -> Iterator[dict[str, Any]]:
     for size, (people, seconds) in SIZES.items():
         for name, words in commands(folder / size, people, seconds):
             program = ["-c", API] if name == "Python API" else ["-m", "har", name]

@@ -23,7 +23,7 @@ class Grid:
         for rate in fractions[1:]:
             shared = gcd(common.numerator * rate.denominator, rate.numerator * common.denominator)
             common = Fraction(shared, common.denominator * rate.denominator)
-        if 1 / common > max(3 * step, 1 / min(fractions)):
+        if 1 / common > 3 * step and common < min(fractions):
             raise HarError(
                 f"Streams at {', '.join(f'{float(rate):g}' for rate in fractions)} Hz line up only every "
                 f"{float(1 / common):g} s, far from the step of {step:g} s. Give them rates in the manifest that "

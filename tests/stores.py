@@ -27,7 +27,7 @@ def points(names, positions, rate, kind):
 
 
 def recording(name, subject, seed, seconds=30.0, clip=None):
-    """`body` and `objects` at 20 Hz and `imu` at 40 Hz. The hand shows `wave`; only the box tells `near` from `rest`."""
+    """`body` and `objects` at 20 Hz and `imu` at 40 Hz. The hand shows `wave`, and only the box shows `near`."""
     random = np.random.default_rng(seed)
     edges = np.r_[0, np.cumsum(random.integers(20, 40, int(seconds))) / 10]
     edges = np.r_[edges[edges < seconds], seconds]

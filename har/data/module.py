@@ -110,7 +110,7 @@ class WindowData(LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         assert self.trainer is not None
         # Unlike `current_epoch`, this count is right just after resuming.
-        finished = self.trainer.fit_loop.epoch_progress.current.processed
+        finished = self.trainer.fit_loop.epoch_progress.current.processed  # type: ignore[attr-defined]
         return self._loader(self.crops(finished, self.trainer.global_rank, self.trainer.world_size))
 
     def val_dataloader(self) -> DataLoader:

@@ -91,10 +91,11 @@ class Means(Encoder):
         ]
 
     def forward(self, inputs: Inputs) -> Tensor:
-        sources = zip(self.streams, self.centres, self.rates, strict=True)
-        return torch.cat(
-            [_summary(*centre(*inputs[s]), self.grid, rate, self.parts) for s, centre, rate in sources], -1
-        )
+        summaries = []
+        for stream, centre, rate in zip(self.streams, self.centres, self.rates, strict=True):
+            values, mask = centre(*inputs[stream])
+            summaries.append(_summary(values, mask, self.grid, rate, self.parts))
+        return torch.cat(summaries, -1)
 
 
 class Distances(Encoder):

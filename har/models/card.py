@@ -44,7 +44,7 @@ class Card:
                 raise HarError(
                     f"{where} has model format {content['version']}, newer than this har reads. Upgrade har."
                 )
-            parts = {
+            parts: dict[str, Any] = {
                 "schema": Schema.from_dict(content["schema"]),
                 "origin": Origin(**content["origin"]),
                 "grid": Grid(**content["grid"]),

@@ -48,7 +48,12 @@ class Network(nn.Module):
         self.encoders = nn.ModuleDict(_encoders(spec, offered, self.grid, allow))
         used = self.streams_of(self.encoders)
         self.schema = replace(offered, streams={name: info for name, info in offered.streams.items() if name in used})
-        settled = {"step": self.grid.step, "window": self.grid.window, "streams": None, "without": []}
+        settled: dict[str, object] = {
+            "step": self.grid.step,
+            "window": self.grid.window,
+            "streams": None,
+            "without": [],
+        }
         self.spec = spec.model_copy(update={"encoders": {n: spec.encoders[n] for n in self.encoders}, **settled})
         self.head = self._head(allow)
         scaled = [name for name in self.encoders if self.head.scaled and name in self.frozen + self.parameter_free]

@@ -146,7 +146,7 @@ class _Tower(nn.Module):
         self.convolutions = nn.ModuleList(nn.Conv2d(count, filters, (kernel, 1)) for count in inputs)
         for convolution in self.convolutions:
             nn.init.kaiming_normal_(convolution.get_parameter("weight"), nonlinearity="relu")
-        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.convolutions.to(memory_format=torch.channels_last)
         frames, columns = size - self.lost, width // planes * filters
         self.weight = nn.Parameter(torch.empty(frames, columns, hidden))
         self.bias = nn.Parameter(torch.zeros(hidden))

@@ -122,7 +122,7 @@ class _Small(nn.Module):
         self.out = nn.Sequential(nn.Linear(48 * rows * columns, features), nn.BatchNorm1d(features, affine=False))
 
     def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(frames, height, width, 2): green, which stands for brightness, now and in the frame before if it is known."""
+        """(frames, height, width, 2): green, which stands for brightness, now and in the frame before if known."""
         green = frames[..., 1].contiguous()
         own = torch.arange(frames.shape[1], device=frames.device)
         before = (own - 1).clamp(min=0)

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from har.errors import HarError
 from har.files import atomic
 from har.recording import Segment, Stream
-from har.report.plots import INK, STYLE, WIDTH, shortened, colours
+from har.report.plots import INK, STYLE, WIDTH, colours, shortened
 
 MOST_PANELS, MOST_LINES, MOST_KEYS = 6, 6, 24
 # Longer signals are drawn as the lowest and highest value in each of this many spans.

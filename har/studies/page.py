@@ -61,7 +61,7 @@ def _sections(plan: Plan, blocks: Mapping[str, Block], layout: Sequence[str]) ->
     heading, *kinds = layout
     chosen = [block for kind in kinds for name, block in blocks.items() if name.partition("-")[0] == kind]
     terms = [Text(f"Terms of the data: {plan.store.origin.terms}")] if plan.store.origin.terms else []
-    return [Section(heading, chosen + (terms if "models" in kinds else []))] if chosen else []
+    return [Section(heading, [*chosen, *terms] if "models" in kinds else chosen)] if chosen else []
 
 
 def _described(plan: Plan) -> str:
