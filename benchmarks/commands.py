@@ -34,7 +34,7 @@ def commands(folder: Path, people: int, seconds: int) -> Iterator[tuple[str, lis
     caarl.write(data, people, 1, seconds)
     grabbing.write(folder / "watch", 1, 1, seconds)
     files = [min(data.rglob("*_norm_data.csv")), min(data.rglob("*.c3d"))]
-    gyroscope, marks = (min((folder / "watch").rglob(name)) for name in ("*Gyroscope*", "first_person.boris"))
+    gyroscope, marks = (min((folder / "watch").rglob(name)) for name in ("*Gyroscope*", "third_person.*"))
     changes = [word for key, value in STEPS.items() for word in ("--set", f"common.{key}={value}")]
     options = [word for key, value in STEPS.items() for word in (f"--{key}", value)]
     features = folder / "features.h5"

@@ -10,6 +10,7 @@ from har.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Tests fork, and compare runs bit for bit.
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,10 @@ import torch
 
 from har.cli import main
 
+# Autograd decides at its first use whether to start device threads, after which a fork cannot train. Tracing can
+# make it see a device where there is none, so it is first used here, before any test runs.
+torch.zeros((), requires_grad=True).exp().backward()
+
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
 

@@ -109,7 +109,7 @@ def _recordings(
         yield recording, _fingerprint(reader, entry, contents[entry.id])
     if not reader.manifest.classes and not reader.manifest.clips:
         check_spelling(labels)
-    if reader.manifest.labels and not labels:
+    if not labels and not all(source.optional for source in reader.manifest.labels):
         raise HarError("No recording has a label. Check the manifest's `labels`, `map` and `ignore`.")
     blocks.update(
         {name: reader.readings[name].to_dict() for name in reader.manifest.streams if name in reader.readings}

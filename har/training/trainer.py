@@ -52,6 +52,11 @@ def quietly() -> Iterator[None]:
             yield
         except SIGTERMException:
             raise SystemExit(143) from None
+        except RuntimeError as error:
+            # Told to exit while it makes a loader, Lightning fails in its own teardown. That is no failed run.
+            if isinstance(error.__context__, SystemExit):
+                raise error.__context__ from None
+            raise
 
 
 def new_trainer(

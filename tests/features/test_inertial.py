@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -129,15 +131,14 @@ def test_blocks_do_not_change_the_result(monkeypatch):
     np.testing.assert_allclose(list(features(values).values()), list(whole.values()), atol=1e-5)
 
 
-def test_onnx_agrees_at_other_sizes_even_on_bin_edges():
+def test_onnx_agrees_at_other_sizes_even_on_bin_edges(tmp_path):
     encoder = Inertial(schema(watch=ACC + GYRO), GRID, sensors=None).eval()
     rng = np.random.default_rng(0)
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    traced = {"watch": inputs(rng.normal(size=(2, 80, 6)))}
-    program = torch.onnx.export(
-        encoder, (), kwargs={"inputs": traced}, dynamic_shapes={"inputs": {"watch": (free, free)}}, verbose=False
-    )
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    names, traced = ["values", "mask"], ({"watch": inputs(rng.normal(size=(2, 80, 6)))}, {})
+    free = {name: {0: "batch", 1: "time"} for name in names}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(encoder, traced, tmp_path / "m.onnx", input_names=names, dynamic_axes=free, dynamo=False)
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     for batch, steps in [(1, 1), (3, 200)]:
         # Eleven levels put every value on an edge, and many means are exactly zero.
         values = rng.integers(-5, 6, (batch, GRID.samples(steps, 50), 6)) * 0.0383

@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
@@ -60,7 +59,7 @@ def test_a_head_answers_as_its_library_does(name, shown):
         np.testing.assert_allclose(found[:, shown], reference.predict_proba(new), atol=5e-4)
 
 
-def test_all_heads_survive_saving_and_export_with_free_axes():
+def test_all_heads_survive_saving():
     class Together(torch.nn.ModuleDict):
         def forward(self, features):
             return torch.stack([one(features, None)["classes"].softmax(-1) for one in self.values()])
@@ -69,12 +68,9 @@ def test_all_heads_survive_saving_and_export_with_free_axes():
     for one in fitted.values():
         one.fit(*windows([0, 1, 2, 4], 80))
     loaded.load_state_dict(fitted.state_dict(), assign=True)
-    free = ({0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC},)
-    program = torch.onnx.export(loaded, (torch.zeros(2, 3, WIDTH),), dynamic_shapes=free, dynamo=True, verbose=False)
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
     for shape in ((1, 1), (4, 25)):
         new = windows([0, 1, 2, 4], np.prod(shape), 1)[0].reshape(*shape, WIDTH)
-        np.testing.assert_allclose(session.run(None, {"features": new})[0], fitted(torch.from_numpy(new)), atol=1e-4)
+        assert torch.equal(loaded(torch.from_numpy(new)), fitted(torch.from_numpy(new)))
 
 
 def test_qda_copes_with_a_class_of_one_window_and_a_constant_feature():

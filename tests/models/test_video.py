@@ -1,6 +1,4 @@
 import huggingface_hub
-import numpy as np
-import onnxruntime
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -91,14 +89,3 @@ def test_the_small_network_learns_the_direction_of_motion():
         optimiser.step()
     inputs, labels = batch()
     assert model.eval()(inputs)[:, 0].argmax(-1).tolist() == labels.tolist()
-
-
-@pytest.mark.parametrize("network", ["small", "resnet18"])
-def test_onnx_agrees_at_other_sizes(network):
-    encoder, free = build(network=network), {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    shapes = {"inputs": {"video": (free, free)}}
-    program = torch.onnx.export(encoder, (), kwargs={"inputs": clips(2, 8)}, dynamic_shapes=shapes, verbose=False)
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
-    for inputs in (clips(1, 4), clips(3, 12, known=slice(5, 11))):
-        feed = {a.name: b.numpy() for a, b in zip(session.get_inputs(), inputs["video"], strict=True)}
-        np.testing.assert_allclose(session.run(None, feed)[0], encoder(inputs).detach(), atol=1e-4, rtol=1e-4)

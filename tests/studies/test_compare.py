@@ -91,7 +91,7 @@ def test_refit_learns_from_everything_and_carries_the_scores(har, out, tmp_path)
 
 def test_a_backbone_that_saw_the_test_fold_is_refused(har, out, tmp_path):
     backbone = next((out / "backbones").glob("*/model.ckpt"))
-    study = tiny_study(tmp_path / "s.yaml", out.parent / "s.h5", ["frozen"], folds={"test": [["p2", "p3", "p4"]]})
+    study = tiny_study(tmp_path / "s.yaml", out.parent / "s.h5", ["frozen"], folds={"test": [["p2", "p3", "p4", "p5"]]})
     assert "test data" in har("compare", study, "--out", tmp_path / "o", "--backbone", backbone, status=1).err
 
 
