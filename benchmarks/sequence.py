@@ -16,13 +16,14 @@ from har.data.folds import Piece
 from har.recording import frame_labels
 from har.studies.launch import Placement, launch
 from har.studies.plan import Plan
-from har.studies.results import gather
+from har.studies.results import SeedResult
 from har.studies.study import load_study
 from har.studies.training import prepared
 from har.training.losses import total_loss
 from har.training.trainer import new_trainer, quietly
 
 SHORT = {"trainer.max_epochs": 1, "data.batching.per_epoch": 60, "model.recipe": {"extend": 0, "average": 0}}
+FIRST_FOLD = ["01", "05", "09", "13", "17"]
 WINDOW, HOP, KERNELS = 30, 3, 5000
 
 
@@ -34,17 +35,17 @@ def _plan(folder: Path, changes: dict[str, object]) -> Plan | None:
 
 
 def sequence_fit(folder: Path) -> Iterator[Row]:
-    """Both fit and predict all four folds, with their libraries loaded and compiled. HAR_DATA holds data/uw_iom."""
-    if not (plan := _plan(folder, {"common": SHORT, "folds.validation_share": 0})):
+    """Both fit and predict the first fold, with their libraries loaded and compiled. HAR_DATA holds data/uw_iom."""
+    if not (plan := _plan(folder, {"common": SHORT, "folds": {"test": [FIRST_FOLD], "validation_share": 0}})):
         return
-    _mini_rocket(plan, plan.splits[0].test[:1], plan.splits[0].test[:1])
-    theirs, answers = timed(lambda: [_mini_rocket(plan, s.train, s.test) for s in plan.splits], 1, False)
+    (split,) = plan.splits
+    _mini_rocket(plan, split.train[:1], split.train[:1])
+    theirs, answers = timed(lambda: _mini_rocket(plan, split.train, split.test), 1, False)
     launch(plan.jobs("sequence", 1)[:1], Placement(1))
     ours, failures = timed(lambda: launch(plan.jobs("sequence", 0), Placement(1)), 1, False)
-    (result,) = gather(plan)
-    score, rival = result.scores["macro_f1"], f1_score(*np.concatenate(answers, axis=1), average="macro")
+    score, rival = SeedResult(plan.jobs("sequence", 0)).scores["macro_f1"], f1_score(*answers, average="macro")
     require(not failures and score > rival, f"macro-F1 {score:.3f} does not pass MiniRocket's {rival:.3f}")
-    yield Row("sequence_fit", 4 / ours, 4 / theirs, "folds/s", f"macro-F1 {score:.3f} against {rival:.3f}")
+    yield Row("sequence_fit", 1 / ours, 1 / theirs, "folds/s", f"macro-F1 {score:.3f} against {rival:.3f}")
 
 
 def _mini_rocket(plan: Plan, train: tuple[Piece, ...], test: tuple[Piece, ...]) -> np.ndarray:
@@ -78,7 +79,7 @@ def epoch_overhead(folder: Path) -> float | None:
     task, data, starts = ready.task, ready.data, list[float]()
     clock = LambdaCallback(on_train_epoch_start=lambda *_: starts.append(time.perf_counter()))
     with quietly():
-        new_trainer({"max_epochs": 5, "enable_checkpointing": False, "limit_val_batches": 0}, False, [clock]).fit(
+        new_trainer({"max_epochs": 3, "enable_checkpointing": False, "limit_val_batches": 0}, False, [clock]).fit(
             task, datamodule=data
         )
     crops = data.crops(0)

@@ -153,7 +153,7 @@ class _Tower(nn.Module):
 
     def forward(self, frames: Tensor, hop: int, steps: int) -> Tensor:
         """(batch, time, channels) to (batch, steps, units)."""
-        whole = torch.is_grad_enabled() or exporting() or frames.device.type != "cpu"
+        whole = exporting() or frames.device.type != "cpu"
         maps = self._convolve(frames) if whole else self._convolve_in_tiles(frames)
         return F.relu(window_linear(maps, self.weight, hop, steps) + self.bias)
 
@@ -165,16 +165,15 @@ class _Tower(nn.Module):
 
     def _convolve_in_tiles(self, frames: Tensor) -> Tensor:
         """The same, a stretch of time at once, so that the four layers' maps stay in the processor's cache."""
-        batch, length, width = len(frames), frames.shape[1] - self.lost, self.weight.shape[1]
-        tile = max(SHORTEST_TILE, TILE_VALUES // (batch * width))
-        first = self._convolve(frames[:, : tile + self.lost])
+        length, width = frames.shape[1] - self.lost, self.weight.shape[1]
+        tile = max(SHORTEST_TILE, TILE_VALUES // width)
+        if len(frames) * length <= tile:
+            return self._convolve(frames)
         if length <= tile:
-            return first
-        maps = first.new_empty(batch, length, width)
-        maps[:, :tile] = first
-        for start in range(tile, length, tile):
-            maps[:, start : start + tile] = self._convolve(frames[:, start : start + tile + self.lost])
-        return maps
+            return torch.cat([self._convolve(crops) for crops in frames.split(tile // length)])
+        starts = range(0, length, tile)
+        tiles = [self._convolve(crop[:, at : at + tile + self.lost]) for crop in frames.split(1) for at in starts]
+        return torch.cat(tiles, 1).view(len(frames), length, width)
 
 
 class _LaraScaling(nn.Module):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,9 +44,16 @@ class _ShiftedProducts(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         blocks, weight = ctx.saved_tensors
         gradient, size = gradient.to(blocks.dtype), blocks.shape[1]
-        to_blocks, to_weight = torch.zeros_like(blocks), torch.empty_like(weight)
+        to_blocks, to_weight = _fresh(blocks).zero_(), _fresh(weight)
         for offset, (part, to_part) in enumerate(zip(weight.split(size), to_weight.split(size), strict=True)):
             place = slice(offset * ctx.batch, offset * ctx.batch + len(gradient)), slice(len(part))
             to_blocks[place].addmm_(gradient, part.T)
             torch.mm(blocks[place].T, gradient, out=to_part)
         return to_blocks, to_weight, None, None
+
+
+def _fresh(like: Tensor) -> Tensor:
+    """Uninitialised memory. NumPy asks for huge pages where torch does not, which saves a second on 1.5 GB."""
+    if like.device.type != "cpu":
+        return torch.empty_like(like)
+    return torch.from_numpy(np.empty(like.nbytes, np.uint8)).view(like.dtype).view(like.shape)

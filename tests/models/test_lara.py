@@ -50,12 +50,18 @@ def test_import_equals_the_network_run_window_by_window(har, tmp_path, network, 
         torch.testing.assert_close(answers[head][0], expected, atol=2e-5, rtol=0)
 
 
-def test_long_input_in_tiles_equals_one_pass(har, tmp_path):
-    network = imported(har, tmp_path, published(filters=16)).network
-    inputs = {"body": masked(motion(2400)[0][None])}
-    with torch.no_grad():
-        tiled = network(inputs)["attributes"]
-    torch.testing.assert_close(tiled, network(inputs)["attributes"], atol=1e-5, rtol=0)
+@pytest.mark.parametrize("frames", [100, 700])
+def test_tiles_give_the_outputs_and_gradients_of_one_pass(har, tmp_path, monkeypatch, frames):
+    network = imported(har, tmp_path, published()).network
+    inputs = {"body": masked(motion(5 * frames)[0].unflatten(0, (5, frames)))}
+
+    def results():
+        logits = network(inputs)["attributes"]
+        return logits, torch.autograd.grad(logits.square().mean(), list(network.parameters()))
+
+    whole = results()
+    monkeypatch.setattr("har.models.temporal_cnn.TILE_VALUES", 0)
+    torch.testing.assert_close(results(), whole, atol=1e-5, rtol=1e-4)
 
 
 def test_the_class_is_that_of_the_nearest_row_by_cosine(har, tmp_path):
