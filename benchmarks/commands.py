@@ -1,9 +1,7 @@
 """Every command as a whole process, and the Python API, on a small input and on one ten times its size."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,18 +12,22 @@ SIZES = {"small": (3, 30), "large": (3, 300)}  # People, and the seconds of each
 # Training does the same number of steps at both sizes, so what grows is all that surrounds it.
 STEPS = {"trainer.max_epochs": 2, "model.recipe.extend": 0, "data.batching.per_epoch": 5}
 API = "import har, sys; har.load(sys.argv[1]).predict(sys.argv[2:]).segments"
+# A process's peak memory starts from its parent's, so a small one stands between this one and the command.
+WATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def measure(*words: object) -> dict[str, float]:
     """Seconds and peak megabytes of `python WORDS`, for the largest of its processes."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    assert process.stderr is not None
-    errors = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed: {errors}")
-    return {"seconds": time.perf_counter() - start, "megabytes": usage.ru_maxrss / 1024}
+    done = subprocess.run([sys.executable, "-Sc", WATCH, sys.executable, *map(str, words)], capture_output=True)
+    if done.returncode:
+        raise RuntimeError(f"{words} failed: {done.stderr.decode()}")
+    seconds, kibibytes = map(float, done.stdout.split())
+    return {"seconds": seconds, "megabytes": kibibytes / 1024}
 
 
 def commands(folder: Path, people: int, seconds: int) -> Iterator[tuple[str, list[object]]]:
