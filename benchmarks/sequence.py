@@ -1,16 +1,15 @@
 """`sequence_fit`, and the share of a training epoch that is not the network's own work."""
 
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from lightning.pytorch.callbacks import LambdaCallback
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.metrics import f1_score
 
+from benchmarks.steps import one_epoch
 from benchmarks.timing import Row, require, timed
 from har.data.folds import Piece
 from har.recording import frame_labels
@@ -18,9 +17,6 @@ from har.studies.launch import Placement, launch
 from har.studies.plan import Plan
 from har.studies.results import SeedResult
 from har.studies.study import load_study
-from har.studies.training import prepared
-from har.training.losses import total_loss
-from har.training.trainer import new_trainer, quietly
 
 SHORT = {"trainer.max_epochs": 1, "data.batching.per_epoch": 60, "model.recipe": {"extend": 0, "average": 0}}
 FIRST_FOLD = ["01", "05", "09", "13", "17"]
@@ -72,24 +68,6 @@ def _mini_rocket(plan: Plan, train: tuple[Piece, ...], test: tuple[Piece, ...]) 
 
 
 def epoch_overhead(folder: Path) -> float | None:
-    """One minus the time of a bare loop over ready batches, over that of a real epoch of the default model."""
-    if not (plan := _plan(folder, {})):
-        return None
-    ready = prepared(plan, plan.study.config("sequence"), 0, plan.splits[0])
-    task, data, starts = ready.task, ready.data, list[float]()
-    clock = LambdaCallback(on_train_epoch_start=lambda *_: starts.append(time.perf_counter()))
-    with quietly():
-        new_trainer({"max_epochs": 3, "enable_checkpointing": False, "limit_val_batches": 0}, False, [clock]).fit(
-            task, datamodule=data
-        )
-    crops = data.crops(0)
-    batches = [data.finish(crops[number], True) for number in range(len(crops))]
-    optimiser = torch.optim.AdamW(task.train().parameters(), fused=True)
-
-    def bare() -> None:
-        for batch in batches:
-            optimiser.zero_grad()
-            total_loss(task(batch["inputs"]), batch, task.recipe, task.class_weights, False).backward()
-            optimiser.step()
-
-    return 1 - timed(bare)[0] / float(np.median(np.diff(starts)))
+    """The share of an epoch of the default model that lies between steps: gathering, augmenting and Lightning."""
+    plan = _plan(folder, {})
+    return one_epoch(plan.store_path, "sequence", {}, folder / "run").waiting if plan else None
