@@ -88,7 +88,7 @@ class DirectHead(Head):
 class FittedHead(Head):
     """A head whose buffers are set by fitting, not by gradients, and so take their shapes from the checkpoint."""
 
-    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *args: Any) -> None:
         for name in self._buffers:
             if prefix + name in state:
                 setattr(self, name, torch.empty_like(state[prefix + name]))
