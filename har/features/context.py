@@ -118,7 +118,8 @@ class Distances(Encoder):
         parts: int = 1,
     ) -> None:
         super().__init__()
-        bodies, things = ([name] if name else schema.of_kind(kind) for name, kind in _roles(body, objects))
+        bodies = [body] if body else schema.of_kind("body")
+        things = [objects] if objects else schema.of_kind("objects")
         self.streams = [bodies[0], things[0]] if bodies and things else []
         if not self.streams:
             return
@@ -142,10 +143,6 @@ class Distances(Encoder):
         distances = (x * x + y * y + z * z).sqrt()  # (batch, time, markers, targets)
         mask = body_mask[..., self.own[0], None] & scene_mask[..., None, self.other[0]]
         return _summary(distances.flatten(2), mask.flatten(2), self.grid, self.rate, self.parts)
-
-
-def _roles(body: str | None, objects: str | None) -> list[tuple[str | None, Kind]]:
-    return [(body, "body"), (objects, "objects")]
 
 
 def _names(channels: Sequence[str], parts: int) -> list[str]:

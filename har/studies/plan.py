@@ -1,7 +1,6 @@
 """A study in its output folder, and the jobs that it consists of."""
 
 import json
-import logging
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,8 +19,6 @@ from har.models.tensor_files import SHARED
 from har.settings import check
 from har.studies.study import Study
 from har.training.config import ModelConfig
-
-log = logging.getLogger(__name__)
 
 VERSION = 1
 BACKBONE = "backbone"

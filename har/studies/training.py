@@ -1,6 +1,5 @@
 """Training one model of a study, with a backbone pretrained inside the fold where it needs one."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,8 +19,6 @@ from har.training.held_out import seen_by
 from har.training.shallow import fit_shallow, is_shallow
 from har.training.task import Task
 from har.training.tracking import Run
-
-log = logging.getLogger(__name__)
 
 CROSS_FITS = 2
 
