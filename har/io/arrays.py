@@ -9,6 +9,7 @@ import numpy as np
 from har.errors import HarError, listing, unknown
 from har.io import limits
 from har.io.contents import Contents, Options
+from har.io.mat_tags import check_tags
 from har.recording import Stream
 
 _NUMERIC = ("double", "single", "logical", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
@@ -34,7 +35,7 @@ def load_arrays(path: Path, variable: str | None = None) -> dict[str, np.ndarray
     except (HarError, FileNotFoundError, PermissionError):
         raise
     except Exception as error:  # Both libraries raise many kinds of error on damaged files.
-        raise HarError(f"{path} is damaged or cut short ({error}). Save the array again.") from None
+        raise HarError(f"{path} is damaged, cut short or of an unsupported kind ({error}). Save it again.") from None
 
 
 def _load_npy(path: Path) -> np.ndarray:
@@ -52,7 +53,8 @@ def _load_mat(path: Path, variable: str | None) -> dict[str, np.ndarray]:
     from scipy.io import loadmat, matlab, whosmat
 
     with path.open("rb") as file:
-        if matlab.matfile_version(file)[0] == 2:
+        version = matlab.matfile_version(file)[0]
+        if version == 2:
             raise HarError(f"{path} is in MATLAB's 7.3 format. Save it with the option '-v7'.")
         shapes = {name: shape for name, shape, kind in whosmat(file) if kind in _NUMERIC}
         if variable is not None and variable not in shapes:
@@ -64,6 +66,8 @@ def _load_mat(path: Path, variable: str | None) -> dict[str, np.ndarray]:
         shapes = {name: shape[::-1] if shape[0] == 1 and len(shape) == 2 else shape for name, shape in shapes.items()}
         for name in names:
             _check(path, shapes[name], math.prod(shapes[name]) <= _MOST_PACKED * path.stat().st_size)
+        if version == 1:
+            check_tags(file, names)
         arrays = loadmat(file, variable_names=names)
     return {name: arrays[name].reshape(shapes[name]) for name in names}
 

@@ -1,4 +1,6 @@
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -28,6 +30,18 @@ def test_mat_variables(tmp_path):
     assert list(read_file(tmp_path / "a.mat", rate=32, variable="labels").streams) == ["labels"]
     with pytest.raises(HarError, match="Did you mean 'labels'"):
         read_file(tmp_path / "a.mat", rate=32, variable="label")
+
+
+@pytest.mark.parametrize("kind", [0, 8, 14, 200])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_mat_array_of_a_false_type_is_refused(read, kind, compressed):
+    data = io.BytesIO()
+    savemat(data, {"data": np.ones((5, 2))})
+    header, variable = data.getvalue()[:128], data.getvalue()[128:].replace(b"data\x09", b"data" + bytes([kind]))
+    if compressed:
+        variable = struct.pack("<II", 15, len(zlib.compress(variable))) + zlib.compress(variable)
+    with pytest.raises(HarError, match="not a full array of real numbers"):
+        read(header + variable, "a.mat", rate=1)
 
 
 def test_pickles_never_run(read, tmp_path):

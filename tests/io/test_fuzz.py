@@ -40,6 +40,7 @@ FILES = {
     "dec.c3d": recorded.c3d_bytes(POINTS, dec=True),
     "a.npy": saved(np.save, POINTS),
     "a.mat": saved(partial(savemat, do_compression=True), {"data": POINTS}),
+    "plain.mat": saved(savemat, {"n": POINTS[:, 0], "data": POINTS}),
 }
 PIECES = [
     *(bytes([byte]) for byte in b',;\t\n\r"-:.0 9e#\0\xff\x80'),
@@ -60,6 +61,8 @@ def mutated(name, changes):
     for place, length, piece in changes:
         if name.endswith(".c3d"):
             place = place % 24 if place < 200 else 512 + place % 230
+        if name.endswith(".mat"):
+            place = 124 + place % 110
         place %= len(data) + 1
         data[place : place + (length if isinstance(FILES[name], str) or length > 99 else len(piece))] = piece
     return bytes(data)
