@@ -1,8 +1,6 @@
 """The same as `har eval`."""
 
-import sys
-
-from har.cli import main
+from har.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["eval", *sys.argv[1:]]))
+    program("eval")

@@ -1,8 +1,6 @@
 """The same as `har train`."""
 
-import sys
-
-from har.cli import main
+from har.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    program("train")

@@ -1,5 +1,3 @@
-import sys
+from har.cli import program
 
-from har.cli import main
-
-sys.exit(main())
+program()

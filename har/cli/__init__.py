@@ -5,6 +5,7 @@ Only the chosen module is imported, and it imports heavy libraries inside `run`,
 
 import argparse
 import errno
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,15 @@ COMMANDS = {
 }
 # LightningCLI parses these itself.
 OWN_PARSER = ("train", "eval")
+
+
+def program(*first: str) -> None:
+    """Be the whole process, with `first` before its arguments."""
+    # At its usual pace the collector takes a quarter of the time of importing torch, and a second more to exit.
+    gc.set_threshold(100_000)
+    status = main([*first, *sys.argv[1:]])
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
