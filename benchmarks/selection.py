@@ -3,8 +3,9 @@
 import numpy as np
 
 from benchmarks.timing import Row, require, timed
-from har.baselines.selection import Fold, Selector, macro_f1
+from har.baselines.selection import Fold, Selector
 from har.baselines.settings import Search
+from har.evaluation.scores import macro_f1
 from har.models.shallow import SHRINKAGE
 
 WINDOWS, MARKERS, HANDS, CLASSES, FOLDS, CHOICES = 8400, 25, 3, 6, 10, 3  # The windows and distances of CAARL.

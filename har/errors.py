@@ -21,3 +21,8 @@ def unknown(what: str, name: str, known: Iterable[str]) -> HarError:
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return HarError(f"Unknown {what} {name!r}.{hint} Choose from: {listing(choices)}.")
+
+
+def check_version(where: object, what: str, found: int, known: int) -> None:
+    if found > known:
+        raise HarError(f"{where} has {what} format {found}, newer than this har reads. Upgrade har.")

@@ -1,14 +1,18 @@
 """Writing files so that a crash never leaves half of one."""
 
 import csv
+import glob
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+STORE_SUFFIXES, YAML_SUFFIXES = (".h5", ".hdf5"), (".yaml", ".yml")
+SIMULATED = "SIMULATED"  # A file of this name marks all that lies below its folder.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -24,10 +28,18 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def clear_partials(folder: Path, stem: str = "*") -> None:
-    """Delete what killed processes left of their `atomic` writes. Hold the lock that such writers would hold."""
-    for partial in folder.glob(f".{stem}.[0-9]*.partial*"):
-        partial.unlink(missing_ok=True)
+def clear_partials(folder: Path, name: str | None = None) -> None:
+    """Delete what killed processes left of their `atomic` writes, of all files or of the one called `name`.
+
+    Hold the lock that such writers would hold.
+    """
+    for partial in folder.glob(f".{glob.escape(Path(name).stem) if name else '*'}.[0-9]*.partial*"):
+        if name in (None, re.sub(r"^\.|\.\d+\.partial(?=(\.[^.]*)?$)", "", partial.name)):
+            partial.unlink(missing_ok=True)
+
+
+def any_simulated(paths: Iterable[Path]) -> bool:
+    return any((folder / SIMULATED).is_file() for folder in {up for path in paths for up in path.resolve().parents})
 
 
 def write_text(path: Path, text: str) -> None:

@@ -15,6 +15,7 @@ from har.errors import unknown
 
 # Readers give `markers` where a file does not tell the body from objects; a manifest then does.
 Kind = Literal["markers", "body", "objects", "imu", "events", "signal", "features", "video"]
+SPATIAL: tuple[Kind, ...] = ("markers", "body", "objects")
 UNLABELLED = -1
 
 
@@ -84,6 +85,15 @@ class Stream:
     def mask(self) -> np.ndarray:
         """True where a value is known."""
         return ~np.isnan(self.values[:])
+
+    @property
+    def stamps(self) -> np.ndarray:
+        """(frames,) `times`, or those that the rate implies. Where it is unknown, the frames' numbers."""
+        return np.arange(self.frames) / np.nan_to_num(self.rate, nan=1) if self.times is None else self.times
+
+    @property
+    def first_stamp(self) -> float:
+        return 0.0 if self.times is None or not self.frames else float(self.times[0])
 
     @property
     def duration(self) -> float:

@@ -14,13 +14,13 @@ from har.baselines.stratified import LEAKS, stratified
 from har.data.folds import Folds, whole
 from har.errors import HarError
 from har.evaluation.scores import Tally, class_metrics, confusion, pooled
-from har.evaluation.statistics import interval, resampled
+from har.evaluation.statistics import interval_text, resampled
 from har.models.checkpoint import Checkpoint
 from har.models.heads import AttributeRule
 from har.models.network import Network
 from har.report.page import Table
 from har.training.held_out import learned_from
-from har.training.shallow import Windows, classify, describe, fit_head
+from har.training.windows import Windows, classify, describe, fit_head
 
 SCORES = ("precision", "recall", "f1")
 
@@ -64,13 +64,13 @@ class Baseline:
     def held_out(self, folds: Folds) -> dict[str, Tally]:
         """The counts of each group, from the fold that held it out."""
         counts = {}
-        for train, groups in tqdm(self.file.divided(folds), "Folds", leave=False, delay=2, disable=None):
+        for train, groups in tqdm(self.file.divided(folds, self.network), "Folds", leave=False, delay=2, disable=None):
             self.fit(train)
             for name, held in groups.items():
                 counts[name] = {"confusion": self._confusion(held, classify(self.network, self.windows[held]))}
         return counts
 
-    def _confusion(self, chosen: np.ndarray | slice, answers: np.ndarray) -> np.ndarray:
+    def _confusion(self, chosen: np.ndarray, answers: np.ndarray) -> np.ndarray:
         return confusion(self.windows.labels[chosen], answers, len(self.network.schema.classes))
 
     def scores(self, folds: Folds, leaking: Stratified | None) -> tuple[dict[str, Any], Table]:
@@ -78,21 +78,18 @@ class Baseline:
         schema, counts = self.network.schema, self.held_out(folds)
         matrix = pooled(counts.values())["confusion"]
         columns = {"": class_metrics(matrix, schema.classes)}
-        low, high = interval(resampled([counts], schema, ["macro_f1"])["macro_f1"])
-        notes = [f"{matrix.sum()} windows, folds by {folds.by}. Macro-F1's 95 % interval: {low:.3f} to {high:.3f}."]
+        span = interval_text(resampled([counts], schema, ["macro_f1"])["macro_f1"]) or "none, from one group"
+        notes = [f"{matrix.sum()} windows, folds by {folds.by}. Macro-F1's 95 % interval: {span}."]
         if leaking:
             if isinstance(self.network.head, AttributeRule):
                 raise HarError("The rule learns nothing, so stratified folds make no difference to it. Use others.")
             repeats = stratified(self.network, self.windows, leaking, self.seed)
-            mixed = sum(self._confusion(slice(None), answers) for answers in repeats)
+            unseen = self.file.unseen(self.network)
+            mixed = sum(self._confusion(unseen, answers[unseen]) for answers in repeats)
             columns[" (stratified, leaks)"] = class_metrics(np.asarray(mixed), schema.classes)
             notes.append(LEAKS)
-        seen = self.file.leaks(self.network)
-        notes += ["All of them leak through the network."] * seen + [
-            "Simulated data."
-        ] * self.file.card.origin.simulated
-        method = {"on": "windows that its network learned from" if seen else "test folds", "folds": folds.model_dump()}
-        return method | columns[""], _table(columns, schema.classes, " ".join(notes))
+        method = {"on": "test folds", "folds": folds.model_dump()}
+        return method | columns[""], _table(columns, schema.classes, " ".join(notes + self.file.notices(self.network)))
 
     def checkpoint(self, scores: Mapping[str, Any], allow: Collection[str] = ()) -> Checkpoint:
         """Fitted on all labelled windows."""

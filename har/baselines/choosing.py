@@ -7,11 +7,10 @@ import numpy as np
 
 from har.baselines.context import CONTEXT, QUESTIONS, answer, fold_of, selection_blocks
 from har.baselines.embeddings import Embeddings
-from har.baselines.output import as_text, write_blocks
 from har.baselines.settings import Search
-from har.data.folds import Folds
+from har.data.folds import Folds, whole
 from har.errors import HarError, listing
-from har.report.page import Section, Table, write_page
+from har.report.page import Section, Table, write_blocks, write_page
 
 
 def select_context(
@@ -25,14 +24,14 @@ def select_context(
     allow: Collection[str] = (),
 ) -> str:
     """Write `out/selection.html` and its tables, and return the tables as text."""
+    whole(file.store)  # It stops if nothing is labelled.
     sets = [*(base or file.usual_sets), *(name for name in CONTEXT if name in file.sets)]
     network, windows = file.network(sets, {"type": "qda"}, allow), file.windows(sets)
     groups = np.array([one.subject if folds.by == "subject" else one.run for one in file.store.recordings.values()])
-    notices = ["Simulated data."] * file.card.origin.simulated
-    notices += ["These scores leak: the network learned from these windows."] * file.leaks(network)
+    notices = file.notices(network)
     divided = [
         fold_of(network, windows[train], groups, windows[np.any(list(held.values()), axis=0)])
-        for train, held in file.divided(folds)
+        for train, held in file.divided(folds, network)
     ]
     out.mkdir(parents=True, exist_ok=True)
     found = {
@@ -50,5 +49,5 @@ def select_context(
     write_blocks(out, blocks)
     sections = [Section("Which context matters", list(blocks.values()))]
     write_page(out / "selection.html", f"Context selection: {file.card.origin.name}", sections, " ".join(notices))
-    tables = [f"{block.caption}\n{as_text(block)}\n" for block in blocks.values() if isinstance(block, Table)]
+    tables = [f"{block.caption}\n{block.as_text()}\n" for block in blocks.values() if isinstance(block, Table)]
     return "\n".join([*tables, " ".join([*notices, f"See {out / 'selection.html'}"])])

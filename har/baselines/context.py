@@ -10,12 +10,12 @@ import numpy as np
 from har.baselines.selection import Classifier, Fold, Selection, Selector, pooled_f1, select
 from har.baselines.settings import Search
 from har.errors import HarError
-from har.evaluation.statistics import interval, resampled
+from har.evaluation.statistics import interval_text, resampled
 from har.models.network import Network
 from har.recording import Schema
 from har.report import plots
 from har.report.page import Block, Plot, Table
-from har.training.shallow import Windows, fit_scaling, scaled
+from har.training.windows import Windows, fit_scaling, scaled
 
 log = logging.getLogger(__name__)
 
@@ -102,8 +102,7 @@ def _summaries(found: Mapping[str, Selection], schema: Schema) -> Iterator[list[
         base, nested = (float(pooled_f1(counts)) for counts in both)
         by_fold = ({str(fold): {"confusion": one} for fold, one in enumerate(counts)} for counts in both)
         before, after = (resampled([groups], schema, ["macro_f1"])["macro_f1"] for groups in by_fold)
-        low, high = interval(after - before)
-        gain = [nested - base, None if np.isnan(low) else f"{low:z.3f} to {high:z.3f}"]
+        gain = [nested - base, interval_text(after - before)]
         yield [QUESTIONS[name].title, base, nested, *gain, selection.scores[selection.kept], selection.everything]
 
 

@@ -1,7 +1,6 @@
 """Reading the file that `har embed` writes. Its layout is in docs/context-paper.md."""
 
 import json
-import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,17 +11,15 @@ import torch
 
 from har.baselines.extractor import load_source, take_weights
 from har.data.folds import Folds, Piece, group_of, joined, splits
-from har.data.store import Store
+from har.data.store import Store, open_hdf5
 from har.errors import HarError, unknown
 from har.models.card import Card
 from har.models.network import Network, cached
 from har.models.spec import NetworkSpec
 from har.models.tensor_files import fixed_digest
-from har.recording import Recording, Segment, Stream
+from har.recording import UNLABELLED, Recording, Segment, Stream
 from har.settings import check
-from har.training.shallow import Windows
-
-log = logging.getLogger(__name__)
+from har.training.windows import Windows
 
 FORMAT, VERSION = "har-embeddings", 1
 PAPER_FOLDS = 10
@@ -115,16 +112,18 @@ class Embeddings:
                     "Put that checkpoint back, or run `har embed` again."
                 )
 
-    def leaks(self, network: Network) -> bool:
-        """Whether encoders of `network` have learned from windows of this file. If so, it warns."""
-        leaking = bool(self.seen.any()) and set(network.encoders) != set(network.parameter_free)
-        if leaking:
-            log.warning(
-                "These scores LEAK: the network learned from %d of the %d windows, and so flatters them. Embed other "
-                "recordings, or use `har compare`, which pretrains inside each fold.",
-                *(self.seen.sum(), len(self.seen)),
-            )
-        return leaking
+    def unseen(self, network: Network) -> np.ndarray:
+        """A mask of the windows that may be scored: those from which no encoder of `network` has learned."""
+        return ~self.seen | (set(network.encoders) == set(network.parameter_free))
+
+    def can_score(self, network: Network) -> bool:
+        return bool((self.labels[self.unseen(network)] != UNLABELLED).any())
+
+    def notices(self, network: Network) -> list[str]:
+        """What a reader of the scores must know."""
+        left_out = np.count_nonzero(~self.unseen(network))
+        seen = f"The network learned from {left_out} of the {len(self.seen)} windows, which are not scored."
+        return [seen] * bool(left_out) + ["Simulated data."] * self.card.origin.simulated
 
     def folds(self, by: str | None, count: int | None) -> Folds:
         """By default the context paper's, and blocks of time where there is only one run."""
@@ -132,12 +131,18 @@ class Embeddings:
         usual = PAPER_FOLDS if by == "recording" else None
         return check(Folds, {"by": by, "count": usual if count is None else count, "validation_share": 0}, "the folds")
 
-    def divided(self, folds: Folds) -> list[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """For each fold, a mask of the windows to learn from, and one for each held-out group."""
-        made, group = [], group_of(self.store, folds)
+    def divided(self, folds: Folds, network: Network) -> list[tuple[np.ndarray, dict[str, np.ndarray]]]:
+        """For each fold that has any to score, a mask of the windows to learn from, and one for each held-out group."""
+        if not self.can_score(network):
+            raise HarError(
+                f"The network learned from every labelled window of {self.path}, so none can be scored. Embed other "
+                "recordings, or use `har compare`, which pretrains inside each fold."
+            )
+        made, group, unseen = [], group_of(self.store, folds), self.unseen(network)
         for split in splits(self.store, folds):
-            held = {name: [piece for piece in split.test if group(piece) == name] for name in map(group, split.test)}
-            made.append((self.within(joined(self.store, split)), {n: self.within(own) for n, own in held.items()}))
+            groups = {name: [piece for piece in split.test if group(piece) == name] for name in map(group, split.test)}
+            held = {name: mask for name, own in groups.items() if (mask := self.within(own) & unseen).any()}
+            made += [(self.within(joined(self.store, split)), held)] * bool(held)
         return made
 
     def within(self, pieces: Sequence[Piece]) -> np.ndarray:
@@ -149,11 +154,4 @@ class Embeddings:
 
 
 def _open(path: Path) -> h5py.File:
-    if not path.is_file():
-        raise HarError(f"There are no embeddings at {path}. Make them with `har embed`.")
-    file = h5py.File(path, "r", locking=False) if h5py.is_hdf5(path) else None
-    if file is None or file.attrs.get("format") != FORMAT:
-        raise HarError(f"{path} is not a file of embeddings. Make one from a store with `har embed`.")
-    if file.attrs["version"] > VERSION:
-        raise HarError(f"{path} has format {file.attrs['version']}, newer than this har reads. Upgrade har.")
-    return file
+    return open_hdf5(path, "embeddings", VERSION, "har embed")

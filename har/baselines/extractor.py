@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from har.errors import HarError, listing
+from har.files import YAML_SUFFIXES
 from har.models.card import check_fits
 from har.models.checkpoint import Checkpoint
 from har.models.heads import AttributeRule
@@ -24,7 +25,7 @@ TRAINED = "model"
 
 def load_source(name: str, schema: Schema, origin: Origin, allow: Collection[str]) -> Checkpoint:
     """A checkpoint, or the encoders of a config that have nothing to learn."""
-    if Path(name).suffix not in (".yaml", ".yml") and (Path(name).suffix or Path(name).is_file()):
+    if Path(name).suffix not in YAML_SUFFIXES and (Path(name).suffix or Path(name).is_file()):
         source = Checkpoint.load(Path(name), allow)
         check_fits(source.card.schema, schema, name, "The store")
         return source

@@ -12,7 +12,7 @@ import torch
 from tqdm import tqdm
 
 from har.baselines.settings import Search
-from har.evaluation.scores import confusion
+from har.evaluation.scores import confusion, macro_f1
 from har.models.shallow import SHRINKAGE, gaussians
 
 Columns = Sequence[int]
@@ -32,13 +32,6 @@ class Fold(NamedTuple):
 class Step(NamedTuple):
     name: str
     score: float
-
-
-def macro_f1(confusions: np.ndarray) -> np.ndarray:
-    """Of (..., true, predicted + 1) counts, over the classes that are present."""
-    true, given = confusions.sum(-1), confusions.sum(-2)[..., :-1]
-    scores = 2 * confusions.diagonal(axis1=-2, axis2=-1) / np.maximum(true + given, 1)
-    return scores.sum(-1) / np.maximum((true > 0).sum(-1), 1)
 
 
 def pooled_f1(confusions: np.ndarray) -> np.ndarray:

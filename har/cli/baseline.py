@@ -35,7 +35,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from har.baselines.baseline import Baseline
     from har.baselines.embeddings import Embeddings
-    from har.baselines.output import as_text
     from har.baselines.settings import Stratified
     from har.settings import check
 
@@ -44,14 +43,16 @@ def run(args: Namespace) -> None:
     file = Embeddings(args.embeddings)
     head = {**dict(args.set), "type": "attribute_rule" if args.model == "rule" else args.model}
     baseline = Baseline.of(file, head, args.features, args.seed, args.allow)
-    if args.folds == "stratified":
-        leaking = check(Stratified, {"folds": args.count or 5, "repeats": args.repeats}, "the folds")
-        scores, table = baseline.scores(file.folds(None, None), leaking)
+    scores: dict[str, object] = {}
+    if args.out and not args.scores and not file.can_score(baseline.network):
+        print("The network learned from every labelled window, so this classifier has no scores.")
     else:
-        scores, table = baseline.scores(file.folds(args.folds, args.count), None)
-    print(as_text(table), table.caption, sep="\n")
-    if args.scores:
-        table.write_csv(args.scores)
+        leaks = args.folds == "stratified"
+        leaking = check(Stratified, {"folds": args.count or 5, "repeats": args.repeats}, "the folds") if leaks else None
+        scores, table = baseline.scores(file.folds(*((None, None) if leaks else (args.folds, args.count))), leaking)
+        print(table.as_text(), table.caption, sep="\n")
+        if args.scores:
+            table.write_csv(args.scores)
     if args.out:
         baseline.checkpoint(scores, args.allow).save(args.out)
         print(f"Saved {args.out}")

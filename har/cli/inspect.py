@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from har.errors import HarError, unknown
+from har.files import STORE_SUFFIXES, YAML_SUFFIXES
 
 if TYPE_CHECKING:
     from har.recording import Recording
@@ -45,8 +46,8 @@ def run(args: argparse.Namespace) -> None:
         raise HarError("The plot's name must end in .png or .svg.")
     suffix = args.file.suffix.lower()
     # A name with no suffix that is not a path is that of a shipped manifest.
-    is_manifest = suffix in (".yaml", ".yml") or not (suffix or args.file.exists())
-    summary = _data_set(args, is_manifest) if is_manifest or suffix in (".h5", ".hdf5") else _file(args)
+    is_manifest = suffix in YAML_SUFFIXES or not (suffix or args.file.exists())
+    summary = _data_set(args, is_manifest) if is_manifest or suffix in STORE_SUFFIXES else _file(args)
     print(json.dumps(summary) if args.json else as_text(summary))
 
 

@@ -9,12 +9,11 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from har.features.contract import Inputs
-from har.recording import Schema, StreamInfo
+from har.features.contract import Inputs, averaged
+from har.recording import SPATIAL, Schema, StreamInfo
 from har.settings import Settings
 
 Samples = tuple[Tensor, Tensor]
-_SPATIAL = ("body", "objects", "markers")
 _WANDER_SECONDS = 2.0
 
 
@@ -68,14 +67,15 @@ class _Draws:
 
 def augment(inputs: Inputs, schema: Schema, settings: Augmentation, generator: torch.Generator) -> Inputs:
     """A changed copy of a batch. Inputs that are not streams of `schema` pass through. `generator` is on the CPU."""
-    infos = {name: schema.streams[name] for name in inputs if name in schema.streams}
+    known = {given: info for name, info in schema.streams.items() for given in (name, averaged(name))}
+    infos = {name: known[name] for name in inputs if name in known}
     changed = dict(inputs)
     if not infos:
         return changed
     draws = _Draws(inputs[next(iter(infos))][0], generator)
     scene = _scene(infos, settings, draws)
     for name, info in infos.items():
-        if info.kind in _SPATIAL and info.vectors():
+        if info.kind in SPATIAL and info.vectors():
             changed[name] = _occlude(_move(changed[name], info, scene, settings, draws), info, settings, draws)
         elif info.kind in ("imu", "signal"):
             changed[name] = _wear(changed[name], info, settings, draws)
@@ -90,7 +90,7 @@ def augment(inputs: Inputs, schema: Schema, settings: Augmentation, generator: t
 
 def _scene(infos: Mapping[str, StreamInfo], settings: Augmentation, draws: _Draws) -> tuple[Tensor, Tensor]:
     """The map (batch, 3, 3) and the shift (batch, 1, 3) that all positions share."""
-    angles = any(name.endswith(".rx") for info in infos.values() if info.kind in _SPATIAL for name in info.channels)
+    angles = any(name.endswith(".rx") for info in infos.values() if info.kind in SPATIAL for name in info.channels)
     turn = draws.within(0.0 if angles else math.radians(settings.turn), 3)
     turn[:, :2] = 0
     return _rotation(turn) * (1 + draws.within(settings.scale, 1, 1)), draws.within(settings.shift, 1, 3)

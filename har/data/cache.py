@@ -52,7 +52,7 @@ class FeatureCache:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not path.exists():
-                    clear_partials(folder, path.stem)
+                    clear_partials(folder, path.name)
                     _compute(network, name, excerpt, rows)
         return rows
 

@@ -1,4 +1,4 @@
-"""Batches of crops: runs of consecutive windows, gathered from excerpts in one indexing step."""
+"""Batches of crops: runs of consecutive windows, with their labels."""
 
 from collections.abc import Mapping, Sequence
 from math import ceil
@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor
 from torch.utils.data import Dataset
 
 from har.data.augment import Augmentation
 from har.data.targets import Targets
+from har.data.tracks import Track, positions_of
 from har.evaluation.windows import Rule
-from har.models.running import Excerpt
 from har.settings import Settings
 
 
@@ -35,58 +34,6 @@ class Batching(Settings):
     rule: Rule = "centre"
     positive: str | None = None
     augmentation: Augmentation | None = None
-
-
-class Track:
-    """One input of all excerpts. It is read as needed unless `hold` has put it on a device."""
-
-    def __init__(self, name: str, excerpts: Sequence[Excerpt]) -> None:
-        self.name, self.excerpts = name, excerpts
-        self.hop, self.size = excerpts[0].sampling(name)
-        self.lengths = np.array([excerpt.length(name) for excerpt in excerpts])
-        self.bytes = int(self.lengths.sum()) * excerpts[0].samples(name, 0, 1).nbytes
-        info = excerpts[0].schema.streams.get(name)
-        # Pictures, events and angles that wrap cannot be mixed with their neighbours.
-        self.smooth = info is None or (info.kind not in ("video", "events") and "rad" not in info.units)
-        self.held: tuple[Tensor, np.ndarray] | None = None
-
-    def hold(self, device: torch.device) -> None:
-        rows, starts = self._read(np.arange(len(self.excerpts)), np.zeros_like(self.lengths), self.lengths)
-        self.held = rows.to(device), starts
-
-    def gather(self, places: np.ndarray, firsts: np.ndarray, speeds: np.ndarray, steps: int) -> Tensor:
-        """(batch, time, ...) samples of each crop, given its excerpt, first step and speed."""
-        positions = positions_of(firsts, speeds, steps, self.hop, self.size)
-        blend = self.smooth and (speeds != 1).any()
-        low = (np.floor(positions) if blend else np.rint(positions)).astype(np.int64)
-        if self.held is None:
-            rows, starts = self._read(places, low[:, 0], low[:, -1] + 2 - low[:, 0])
-            starts = starts - low[:, 0]
-        else:
-            rows, starts = self.held[0], self.held[1][places]
-
-        def take(samples: np.ndarray) -> Tensor:
-            index = np.where(samples < self.lengths[places, None], samples + starts[:, None], len(rows) - 1)
-            return rows.index_select(0, torch.from_numpy(index).flatten().to(rows.device)).unflatten(0, index.shape)
-
-        if not blend:
-            return take(low)
-        weights = torch.from_numpy(positions - low).to(rows)[..., None]
-        return take(low).lerp_(take(np.ceil(positions).astype(np.int64)), weights)
-
-    def _read(self, places: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """The stretches one after another and then a gap, and where each begins."""
-        gap = self.excerpts[0].samples(self.name, int(self.lengths[0]), 1)
-        rows, starts = np.empty((counts.sum() + 1, *gap.shape[1:]), gap.dtype), np.cumsum(counts) - counts
-        for place, first, count, start in zip(places, firsts.tolist(), counts.tolist(), starts, strict=True):
-            rows[start : start + count] = self.excerpts[place].samples(self.name, first, count)
-        rows[-1] = gap[0]
-        return torch.from_numpy(rows), starts
-
-
-def positions_of(firsts: np.ndarray, speeds: np.ndarray, steps: int, hop: int, size: int) -> np.ndarray:
-    """(batch, time) fractional sample numbers."""
-    return firsts[:, None] * hop + speeds[:, None] * np.arange((steps - 1) * hop + size)
 
 
 class Crops(Dataset):

@@ -10,11 +10,13 @@ from torch.utils.data import DataLoader
 
 from har.data.augment import augment
 from har.data.cache import FeatureCache
-from har.data.crops import Batching, Crops, Track
+from har.data.crops import Batching, Crops
 from har.data.folds import Folds, Piece, Split, guard, hold_out, joined, splits, whole
 from har.data.store import Store
 from har.data.targets import Targets
+from har.data.tracks import MeanTrack, Track
 from har.errors import HarError
+from har.features.contract import averaged
 from har.models.network import Network, masked
 from har.models.running import Excerpt
 
@@ -77,10 +79,11 @@ class WindowData(LightningDataModule):
         """Get ready to feed `network`, building the caches that are missing."""
         self.network, self.attributes = network, attributes
         self.fixed = network.frozen + ([] if self.batching.augmentation else network.parameter_free)
-        self._parts = {}
+        self._parts, means = {}, network.only_averaged(self.fixed)
         for role, pieces in (("train", self.split.train), ("validation", self.split.validation)):
             if excerpts := self.excerpts(pieces):
-                tracks = {name: Track(name, excerpts) for name in network.inputs(self.fixed)}
+                tracks = {name: Track(name, excerpts) for name in network.inputs(self.fixed) if name not in means}
+                tracks |= {averaged(name): MeanTrack(name, excerpts) for name in means}
                 self._parts[role] = tracks, Targets(excerpts, self.batching.rule, self.batching.positive)
         if not self.targets.seconds().any():
             raise HarError("The training data of this fold has no labels. Use other folds, or label more of it.")

@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from har.errors import HarError, unknown
+from har.errors import HarError, check_version, unknown
 from har.files import atomic, digest
 from har.recording import Frames, Origin, Recording, Schema, Segment, Stream, StreamInfo
 
@@ -84,16 +84,20 @@ class _StoredFrames:
         return self.store.read(self.key, frames)
 
 
-def _open(path: Path) -> h5py.File:
+def open_hdf5(path: Path, kind: str, version: int, command: str) -> h5py.File:
+    """A file of the format `har-KIND`, which `command` writes."""
     if not path.is_file():
-        raise HarError(f"There is no store at {path}. Make one with `har prepare`.")
-    # A store is never changed in place, so it needs no lock, which network file systems often lack.
+        raise HarError(f"There is no {kind} file {path}. Make one with `{command}`.")
+    # These files are never changed in place, so they need no lock, which network file systems often lack.
     file = h5py.File(path, "r", locking=False) if h5py.is_hdf5(path) else None
-    if file is None or file.attrs.get("format") != "har-store":
-        raise HarError(f"{path} is not a store. Make one with `har prepare`.")
-    if file.attrs["version"] > VERSION:
-        raise HarError(f"{path} has store format {file.attrs['version']}, newer than this har reads. Upgrade har.")
+    if file is None or file.attrs.get("format") != f"har-{kind}":
+        raise HarError(f"{path} is not a har {kind} file. Make one with `{command}`.")
+    check_version(path, kind, file.attrs["version"], version)
     return file
+
+
+def _open(path: Path) -> h5py.File:
+    return open_hdf5(path, "store", VERSION, "har prepare")
 
 
 def write_store(

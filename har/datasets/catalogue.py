@@ -9,6 +9,7 @@ from pathlib import Path
 from har.datasets.manifest import Manifest, StreamSpec
 from har.datasets.patterns import Index, Match, compiled, fill, find, list_files, tags_of
 from har.errors import HarError, listing
+from har.files import any_simulated
 
 log = logging.getLogger(__name__)
 
@@ -91,9 +92,7 @@ def find_entries(manifest: Manifest, root: Path, labels: bool = True) -> list[En
 
 
 def is_simulated(manifest: Manifest, entries: Sequence[Entry]) -> bool:
-    """Whether the manifest says so, or any recording lies below a file named SIMULATED, as the simulators write."""
-    folders = {folder for entry in entries for path in entry.files.values() for folder in path.absolute().parents}
-    return manifest.simulated or any((folder / "SIMULATED").is_file() for folder in folders)
+    return manifest.simulated or any_simulated(path for entry in entries for path in entry.files.values())
 
 
 def _join(rows: list[_Row], need: Need, matches: list[Match]) -> list[_Row]:

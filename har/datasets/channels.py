@@ -12,13 +12,11 @@ import numpy as np
 from har.datasets.manifest import Reading, Source, StreamSpec
 from har.errors import HarError, listing, unknown
 from har.io.contents import Contents
-from har.io.units import si
+from har.io.units import si, z_up
 from har.recording import Stream
 
 AXES = ("rx", "ry", "rz", "qw", "qx", "qy", "qz", "w", "x", "y", "z")
 POSITIONS = ("body", "objects")
-# A quarter or a third of a turn: the old axis that each new one comes from, and its sign.
-TO_Z_UP = {"y": ([0, 2, 1], [1, -1, 1]), "x": ([1, 2, 0], [1, 1, 1])}
 WRAPS = re.compile(r"(?i)\.(r[xyz]|q[wxyz]|w)$|quat|euler|(\b|_)(yaw|pitch|roll|heading|azimuth)$")
 
 
@@ -147,9 +145,8 @@ def as_positions(stream: Stream, up: str, body: bool) -> Stream:
     if body:  # A body point that is always there is the one that the others are measured from.
         lost &= ~lost.all(axis=0)
     positions[lost] = np.nan
-    order, signs = TO_Z_UP.get(up, ([0, 1, 2], [1, 1, 1]))
     values = values.copy()
-    values[:, points] = positions[..., order] * np.array(signs, np.float32)
+    values[:, points] = z_up(positions, up)
     return replace(stream, values=values)
 
 

@@ -13,7 +13,7 @@ from har.datasets.catalogue import Entry, stream_needs
 from har.datasets.channels import vector_of, with_units
 from har.datasets.manifest import load_manifest
 from har.datasets.patterns import find, list_files, literal
-from har.datasets.sources import first_time, own_rate
+from har.datasets.sources import own_rate
 from har.datasets.survey import Family, families, first_pattern, partner_pattern
 from har.errors import HarError, listing
 from har.io.read import SUFFIXES
@@ -173,7 +173,7 @@ def _frame(body: Stream) -> list[str]:
 
 
 def _clock(first: Stream, other: Stream) -> list[str]:
-    if (first_time(first) > EPOCH[0]) == (first_time(other) > EPOCH[0]) and other.kind != "video":
+    if (first.first_stamp > EPOCH[0]) == (other.first_stamp > EPOCH[0]) and other.kind != "video":
         return []
     return ["clock: start # CHECK: this assumes that both start together. Else use `motion` or {offset: SECONDS}."]
 
@@ -216,7 +216,7 @@ def _label_file(family: Family, first: Stream) -> list[str]:
     if segments[-1].end > 5 * first.duration:
         unit = "frames" if segments[-1].end < 1.1 * first.frames else "ms"
         lines.append(f"time_unit: {unit} # CHECK: as seconds, the labels would run past the data.")
-    if first_time(first) > min(segments[0].start + 1, EPOCH[0]):
+    if first.first_stamp > min(segments[0].start + 1, EPOCH[0]):
         lines.append("clock: start # CHECK: this assumes that the labels count from the first sample.")
     return lines
 

@@ -11,7 +11,7 @@ import numpy as np
 from har.datasets.catalogue import Entry, Slot
 from har.datasets.manifest import Cuts, LabelSpec, Manifest
 from har.datasets.patterns import fill
-from har.datasets.sources import CLOCK_REMEDY, Sources, own_rate, times_of
+from har.datasets.sources import CLOCK_REMEDY, Sources, own_rate
 from har.errors import HarError, listing, unknown
 from har.io.arrays import load_arrays
 from har.io.contents import Contents
@@ -111,7 +111,7 @@ def _of_rows(contents: Contents, path: Path, spec: LabelSpec) -> Contents:
     flags = _flags(stream.select(spec.attributes).values[:], path)
     labels = np.full(stream.frames, "", object)
     for segment in contents.segments:
-        labels[slice(*np.searchsorted(times_of(stream), [segment.start, segment.end]))] = segment.label
+        labels[slice(*np.searchsorted(stream.stamps, [segment.start, segment.end]))] = segment.label
     segments = segments_from_frames(labels, stream.rate, stream.times, flags)
     return replace(contents, segments=segments, attributes=tuple(spec.attributes))
 

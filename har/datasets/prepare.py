@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,14 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from har import __version__
-from har.data.store import Origin, Store, media_folder, write_store
+from har.data.store import Store, media_folder, write_store
 from har.datasets.catalogue import Entry, find_entries, is_simulated
 from har.datasets.classes import check_spelling
 from har.datasets.manifest import Manifest
 from har.datasets.reading import Reader, parse_reading
 from har.errors import HarError
-from har.files import digest, file_digest
-from har.recording import Recording
+from har.files import clear_partials, digest, file_digest
+from har.recording import Origin, Recording
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +39,7 @@ def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(out.with_name(f".{out.name}.lock")):
         old = _old_store(out)
-        for partial in out.parent.glob(f".{escape(out.stem)}.[0-9]*.partial{escape(out.suffix)}"):
-            if partial.name.removeprefix(f".{out.stem}.").partition(".partial")[0].isdigit():
-                partial.unlink()
+        clear_partials(out.parent, out.name)
         if not (old and _is_current(old, contents, origin)):
             reader, blocks = Reader(manifest, media_folder(out)), dict[str, Any]()
             recordings = _recordings(reader, entries, contents, old, blocks)

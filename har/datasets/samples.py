@@ -11,10 +11,10 @@ import numpy as np
 from har.datasets import channels, plausible
 from har.datasets.catalogue import Slot
 from har.datasets.manifest import Reading, Source, StreamSpec
-from har.datasets.sources import Sources, own_rate, times_of
+from har.datasets.sources import Sources, own_rate
 from har.errors import HarError, listing, unknown
 from har.io import limits
-from har.io.c3d import TURNS
+from har.io.c3d import stated_up
 from har.io.c3d_header import read_header
 from har.preprocess.resample import Resampler, tidy
 from har.preprocess.sync import Clock
@@ -72,9 +72,7 @@ def _named(spec: StreamSpec, part: str, source: Source, path: Path, sources: Sou
 
 def _was_turned(format: str, path: Path) -> bool:
     """Whether the file says which way is up, so that its reader has turned it already."""
-    return format == "motive" or (
-        format == "c3d" and "".join(read_header(path).texts("POINT:Y_SCREEN")).upper() in TURNS
-    )
+    return format == "motive" or (format == "c3d" and stated_up(read_header(path)) != "z")
 
 
 def _for_clock(read: Mapping[str, tuple[Stream, str]], parts: Mapping[str, Stream]) -> list[Stream]:
@@ -151,7 +149,7 @@ def _check_fit(stream: Stream, reading: Reading, path: Path) -> None:
 
 
 def _resampled(stream: Stream, reading: Reading, clock: Clock, path: Path) -> Stream:
-    times, values = tidy(clock(times_of(stream)), stream.values[:])
+    times, values = tidy(clock(stream.stamps), stream.values[:])
     if times[-1] < 0 or times[0] > limits.SECONDS:
         raise HarError(
             f"{path} lies outside the time of the files that it is joined to. Check that they belong together."

@@ -24,14 +24,6 @@ CLOCK_REMEDY = (
 )
 
 
-def times_of(stream: Stream) -> np.ndarray:
-    return np.arange(stream.frames) / stream.rate if stream.times is None else stream.times
-
-
-def first_time(stream: Stream) -> float:
-    return 0.0 if stream.times is None or not stream.frames else float(stream.times[0])
-
-
 def own_rate(stream: Stream) -> float:
     """The rate that a file states, or that its device was set to."""
     if stream.times is None or stream.kind == "video" or stream.times[0] == stream.times[-1]:
@@ -58,7 +50,7 @@ class Sources:
 
     @property
     def zero(self) -> float:
-        return first_time(self.first[0])
+        return self.first[0].first_stamp
 
     @property
     def duration(self) -> float:
@@ -78,12 +70,12 @@ class Sources:
     def stream_clock(self, name: str, spec: ClockSpec, path: Path, parts: Sequence[Stream]) -> Clock:
         """The clock of a stream's files. The first stream to ask defines the recording's."""
         if not self.first:
-            self.first, clock = parts, Clock(-first_time(parts[0]))
+            self.first, clock = parts, Clock(-parts[0].first_stamp)
         elif spec.by == "stamps" and path in self.clocks:
             clock = self.clocks[path]
         else:
             contents = Contents("", {str(number): part for number, part in enumerate(parts)})
-            clock = self.clock(spec, Slot(name, "", clock=True), path, contents, first_time(parts[0]))
+            clock = self.clock(spec, Slot(name, "", clock=True), path, contents, parts[0].first_stamp)
             self._check_overlap(path, parts[0], clock)
         self.clocks[name] = self.clocks[path] = clock
         return clock
@@ -115,7 +107,7 @@ class Sources:
             return read_clock(self.paths[slot])
         marked = self.read(self.paths[slot], {}) if spec.files else contents
         # The gesture is sought from the earliest sample of any part, which need not be time 0.
-        earliest = min(map(first_time, self.first))
+        earliest = min(part.first_stamp for part in self.first)
         reference = Contents("", {str(number): part for number, part in enumerate(self.first)})
         try:
             found = find_clock(reference, marked if spec.mark else replace(marked, segments=[], marks=[]), spec.mark)
@@ -124,7 +116,7 @@ class Sources:
         return found.then(Clock(earliest - self.zero))
 
     def _check_overlap(self, path: Path, stream: Stream, clock: Clock) -> None:
-        start = clock(first_time(stream))
+        start = clock(stream.first_stamp)
         end = start + stream.duration
         if min(end, self.duration) - max(start, 0) < 0.5 * min(stream.duration, self.duration):
             raise HarError(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from har.datasets.channels import POSITIONS, TO_Z_UP, covers, held_columns
+from har.datasets.channels import POSITIONS, covers, held_columns
 from har.datasets.manifest import Reading
 from har.errors import HarError, listing, unknown
-from har.io.units import si
+from har.io.units import TO_Z_UP, si
 from har.preprocess.resample import SNAP, Resampler
 from har.recording import StreamInfo, frame_at
 

@@ -13,11 +13,10 @@ from har.datasets.patterns import compiled, likeness
 from har.datasets.reading import parse_reading, read_entries
 from har.deploy.model import Model
 from har.errors import HarError, listing
+from har.files import STORE_SUFFIXES, YAML_SUFFIXES
 from har.recording import Recording
 
 log = logging.getLogger(__name__)
-
-MANIFEST_SUFFIXES, STORE_SUFFIXES = (".yaml", ".yml"), (".h5", ".hdf5")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def read_inputs(model: Model, paths: Sequence[Path], root: Path | None = None) -
 
 def _is_manifest(path: Path, root: Path | None) -> bool:
     """A name with no suffix is that of a shipped manifest. Its data may well be in a folder of that name."""
-    return path.suffix.lower() in MANIFEST_SUFFIXES or (not path.suffix and (root is not None or not path.exists()))
+    return path.suffix.lower() in YAML_SUFFIXES or (not path.suffix and (root is not None or not path.exists()))
 
 
 def _of_manifest(model: Model, path: Path, root: Path | None) -> Iterator[Input]:

@@ -22,7 +22,8 @@ def replay(live: Live, recording: Recording, speed: float = 1.0) -> Iterator[Eve
             first = number * live.card.grid.hop(stream.rate)
             values = stream.values[first : first + live.card.grid.hop(stream.rate)]
             samples[name] = ((first + np.arange(len(values))) / stream.rate, values)
-        time.sleep(max(0.0, began + (number + 1) * step / speed - time.monotonic()))
+        if (early := began + (number + 1) * step / speed - time.monotonic()) > 0:
+            time.sleep(early)
         yield from live.push(samples)
     yield from live.close()
 

@@ -153,16 +153,25 @@ def metrics(counts: Mapping[str, np.ndarray], schema: Schema) -> dict[str, float
 
 
 def class_metrics(matrix: np.ndarray, classes: Iterable[str]) -> dict[str, float]:
-    """Macro-F1 over the classes present in the truth, accuracy, and each such class's scores, from `confusion`."""
+    """Macro-F1, accuracy, and the scores of each class that is present in the truth, from `confusion`."""
     right, true, given = matrix.diagonal(), matrix.sum(1), matrix.sum(0)[:-1]
-    scores = {"f1": 2 * right / np.maximum(true + given, 1), "precision": right / np.maximum(given, 1)}
-    scores["recall"] = right / np.maximum(true, 1)
+    scores = {"f1": _f1(matrix), "precision": right / np.maximum(given, 1), "recall": right / np.maximum(true, 1)}
     present = [(place, name) for place, name in enumerate(classes) if true[place]]
     return {
-        "macro_f1": _ratio(scores["f1"][true > 0].sum(), len(present)),
+        "macro_f1": float(macro_f1(matrix)) if present else float("nan"),
         "accuracy": _ratio(right.sum(), true.sum()),
         **{f"{score}/{name}": float(values[place]) for score, values in scores.items() for place, name in present},
     }
+
+
+def macro_f1(confusions: np.ndarray) -> np.ndarray:
+    """Of (..., true, predicted + 1) counts, over the classes that are present in the truth."""
+    return _f1(confusions).sum(-1) / np.maximum(np.count_nonzero(confusions.sum(-1), axis=-1), 1)
+
+
+def _f1(confusions: np.ndarray) -> np.ndarray:
+    true, given = confusions.sum(-1), confusions.sum(-2)[..., :-1]
+    return 2 * confusions.diagonal(axis1=-2, axis2=-1) / np.maximum(true + given, 1)
 
 
 def in_classes(prediction: Prediction, own: Iterable[str], classes: tuple[str, ...]) -> Prediction:

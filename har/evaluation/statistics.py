@@ -35,3 +35,9 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     known = values[~np.isnan(values)]
     low, high = np.percentile(known, [2.5, 97.5]) if len(known) else (np.nan, np.nan)
     return float(low), float(high)
+
+
+def interval_text(values: np.ndarray) -> str | None:
+    """In brackets, since a spreadsheet would take a leading minus for a formula."""
+    low, high = interval(values)
+    return None if np.isnan(low) else f"[{low:z.3f}, {high:z.3f}]"

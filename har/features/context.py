@@ -1,5 +1,6 @@
 """Context as in the context paper: window means of object positions, and of their distances to the body."""
 
+import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -12,7 +13,17 @@ from har.features.contract import Encoder, Inputs, known_mean
 from har.grid import Grid
 from har.recording import Kind, Schema, StreamInfo
 
-HAND_WORDS = ("fin", "hand", "wri")
+_HAND = re.compile("wri|wr[ab]$|hand|fin|palm", re.IGNORECASE)
+
+
+def named_like(pattern: re.Pattern[str], points: Sequence[str]) -> list[int]:
+    """The places of the points whose own names, after any `PREFIX:`, match; or else of all."""
+    found = [place for place, name in enumerate(points) if pattern.search(name.rpartition(":")[2])]
+    return found or list(range(len(points)))
+
+
+def hands(points: Sequence[str]) -> list[int]:
+    return named_like(_HAND, points)
 
 
 def choose(what: str, patterns: Iterable[str], names: Iterable[str]) -> list[str]:
@@ -127,8 +138,7 @@ class Distances(Encoder):
         if person.rate != scene.rate:
             raise HarError(f"Distances need {' and '.join(self.streams)} at one rate. Set it in the manifest.")
         own, other = person.vectors("m"), scene.vectors("m")
-        hands = [name for name in own if any(word in name.lower() for word in HAND_WORDS)]
-        sources = choose("body marker", markers, own) if markers else hands or list(own)
+        sources = choose("body marker", markers, own) if markers else [[*own][place] for place in hands([*own])]
         ends = choose("object marker", targets, other) if targets else list(other)
         if not sources or not ends:
             raise HarError(f"Distances need positions in {' and '.join(self.streams)}. State `units` in the manifest.")

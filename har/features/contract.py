@@ -1,6 +1,6 @@
 """What every encoder takes and gives, and the few operations that most of them share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import torch
 import torch.nn.functional as F
@@ -25,12 +25,14 @@ class Encoder(nn.Module):
         features: A name for each output.
         look_back: Steps before its own window on which an output depends.
         look_ahead: Steps after it.
+        averages: The streams that it reads only through `stream_mean`. Training may then serve just those means.
     """
 
     streams: list[str]
     features: list[str]
     look_back: int = 0
     look_ahead: int = 0
+    averages: Collection[str] = ()
 
     def initialise(self) -> None:
         """Draw any random weights that are too many to draw in vain. It is not called when weights are loaded."""
@@ -54,6 +56,19 @@ def known_mean(values: Tensor, mask: Tensor, grid: Grid, rate: float) -> Tensor:
     """Each window's mean over its known samples, NaN where there is none."""
     known = mask.to(values.dtype)
     return window_mean(values * known, grid, rate) / window_mean(known, grid, rate)
+
+
+def averaged(stream: str) -> str:
+    """The name of an input that holds a stream's mean over each step, and stands in for its samples."""
+    return f"~{stream}"
+
+
+def stream_mean(inputs: Inputs, stream: str, grid: Grid, rate: float) -> Tensor:
+    """The `known_mean` of a stream, from its samples or from what stands in for them."""
+    if averaged(stream) in inputs:
+        values, mask = inputs[averaged(stream)]
+        return torch.where(mask, values, torch.nan)
+    return known_mean(*inputs[stream], grid, rate)
 
 
 def windows(values: Tensor, grid: Grid, rate: float) -> Tensor:

@@ -8,14 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from har.errors import HarError
-from har.features.contract import Encoder, Inputs, known_mean
+from har.features.context import hands, named_like
+from har.features.contract import Encoder, Inputs, known_mean, stream_mean
 from har.grid import Grid
-from har.recording import Schema, StreamInfo
+from har.recording import SPATIAL, Schema, StreamInfo
 
 # Names of the features, and their values (batch, steps, ...) in that order.
 Block = tuple[list[str], Tensor]
 
-_HAND = re.compile("wri|wr[ab]$|hand|fin|palm", re.IGNORECASE)
 _TRUNK = re.compile("hip|pelvis|root|waist|gtr|[lr][ap]si$", re.IGNORECASE)
 _MOST_HANDS = 4
 _STILL = 0.02  # m/s. Speeds are compressed above this, so that the start of a movement shows as clearly as its peak.
@@ -47,6 +47,7 @@ class Motion(Encoder):
         if not streams or any(info.kind == "video" for info in self.infos.values()):
             raise HarError("The Motion encoder needs at least one stream and reads no video. Correct its `streams`.")
         self.points = {name: _points(info) for name, info in self.infos.items()}
+        self.averages = [name for name, points in self.points.items() if points]
         blank = {name: torch.zeros(1, grid.size(info.rate), len(info.channels)) for name, info in self.infos.items()}
         blocks = self._blocks({name: (values, values == 0) for name, values in blank.items()})
         self.features = [name for names, _ in blocks for name in names]
@@ -58,19 +59,18 @@ class Motion(Encoder):
         bodies: list[_Cloud] = []
         objects: list[_Cloud] = []
         for name, info in self.infos.items():
-            values, mask = inputs[name]
-            means = known_mean(values, mask, self.grid, info.rate)
+            means = stream_mean(inputs, name, self.grid, info.rate)
             if points := self.points[name]:
                 positions = torch.stack([means[..., list(axis)] for axis in zip(*points.values(), strict=True)], 2)
                 cloud = _Cloud(name, list(points), positions, self.grid.step)
                 (objects if info.kind == "objects" else bodies).append(cloud)
-            yield from self._signals(name, values, mask, means)
+            yield from self._signals(name, inputs, means)
         for body in bodies:
             yield from body.posture()
         for cloud in objects:
             yield from cloud.context(bodies)
 
-    def _signals(self, name: str, values: Tensor, mask: Tensor, means: Tensor) -> Iterator[Block]:
+    def _signals(self, name: str, inputs: Inputs, means: Tensor) -> Iterator[Block]:
         """The channels that are not positions."""
         info = self.infos[name]
         taken = {column for columns in self.points[name].values() for column in columns}
@@ -86,6 +86,7 @@ class Motion(Encoder):
         if info.kind != "imu":
             return
         if self.grid.size(info.rate) > 1:
+            values, mask = inputs[name]
             jumps, known = _change(values).abs(), _change(torch.where(mask, 0.0, torch.nan)) == 0
             yield (
                 _named("roughness", names),
@@ -103,10 +104,10 @@ class _Cloud:
         self.stream, self.points, self.positions, self.step = stream, points, positions, step
         self.names = [f"{stream}/{point}" for point in points]
         self.velocities = _change(positions) / step
-        self.hands = _spread(_matching(_HAND, points), _MOST_HANDS)
+        self.hands = _spread(hands(points), _MOST_HANDS)
 
     def trunk(self) -> Tensor:
-        return _mean(self.positions[..., _matching(_TRUNK, self.points)])
+        return _mean(self.positions[..., named_like(_TRUNK, self.points)])
 
     def posture(self) -> Iterator[Block]:
         trunk = self.trunk()
@@ -140,13 +141,7 @@ class _Cloud:
 
 
 def _points(info: StreamInfo) -> dict[str, list[int]]:
-    return info.vectors() if info.kind in ("body", "objects", "markers") else {}
-
-
-def _matching(pattern: re.Pattern[str], points: Sequence[str]) -> list[int]:
-    """The points whose names match, or else all."""
-    found = [index for index, name in enumerate(points) if pattern.search(name.rpartition(":")[2])]
-    return found or list(range(len(points)))
+    return info.vectors() if info.kind in SPATIAL else {}
 
 
 def _spread(indices: list[int], most: int) -> list[int]:

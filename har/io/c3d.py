@@ -10,7 +10,7 @@ import numpy as np
 from har.io.c3d_header import INTEL, MOST, Header, damaged, read_header
 from har.io.contents import Contents, distinct
 from har.io.labels import in_order
-from har.io.units import to_si
+from har.io.units import to_si, z_up
 from har.recording import Kind, Segment, Stream
 
 # The lists of points that are not positions, with the parameter that gives their unit.
@@ -22,8 +22,6 @@ OUTPUTS = {
     "SCALARS": "SCALAR_UNITS",
     "REACTIONS": "FORCE_UNITS",
 }
-# For each axis that a file may show as up: the old axes, and their signs, that become x, y and z.
-TURNS = {"+Y": ([0, 2, 1], [1, -1, 1]), "-Y": ([0, 2, 1], [1, 1, -1]), "-Z": ([0, 1, 2], [1, -1, -1])}
 
 
 def read_c3d(path: Path) -> Contents:
@@ -40,7 +38,7 @@ def read_c3d(path: Path) -> Contents:
     for name, (kind, chosen) in groups.items():
         if chosen:
             values = points if len(chosen) == header.points else points.take(chosen, axis=1)
-            values = (_z_up(values, header) if kind == "markers" else values).reshape(header.frames, -1)
+            values = (z_up(values, stated_up(header)) if kind == "markers" else values).reshape(header.frames, -1)
             stated = [(header.texts(f"POINT:{outputs.get(labels[i], 'UNITS')}") or [""])[0] for i in chosen]
             units = to_si(values, [unit for unit in stated for _ in "xyz"])
             channels = tuple(f"{labels[index]}.{axis}" for index in chosen for axis in "xyz")
@@ -115,12 +113,9 @@ def _with_gaps(points: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     return points
 
 
-def _z_up(points: np.ndarray, header: Header) -> np.ndarray:
-    up = "".join(header.texts("POINT:Y_SCREEN")).upper()
-    if up not in TURNS:
-        return points
-    axes, signs = TURNS[up]
-    return points.take(axes, axis=2) * np.array(signs, np.float32)
+def stated_up(header: Header) -> str:
+    """The axis that the file shows as up. Z is also what many writers put there without knowing."""
+    return {"+Y": "y", "-Y": "-y", "-Z": "-z"}.get("".join(header.texts("POINT:Y_SCREEN")).upper(), "z")
 
 
 def _analog_stream(values: np.ndarray, header: Header) -> Stream:

@@ -18,7 +18,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from har.errors import HarError
+from har.errors import HarError, check_version
 from har.files import atomic
 from har.io.video import CHANNELS, UNITS, Video
 from har.recording import Stream, runs
@@ -93,8 +93,7 @@ class ProxyFrames:
                 tag = json.loads(container.metadata["comment"])
         except (av.FFmpegError, KeyError, ValueError):
             raise self._unreadable() from None
-        if tag["version"] > VERSION:
-            raise HarError(f"{self.path} has proxy format {tag['version']}, newer than this har reads. Upgrade har.")
+        check_version(self.path, "proxy", tag["version"], VERSION)
         known = np.zeros(self.shape[0], bool)
         for first, last in tag["pictures"]:
             known[first:last] = True

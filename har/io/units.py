@@ -1,4 +1,4 @@
-"""Units as files spell them, and their SI equivalents."""
+"""Units and axes as files have them, and their equivalents in SI with Z up."""
 
 import math
 import re
@@ -9,6 +9,14 @@ import numpy as np
 
 GRAVITY = 9.80665
 DEGREE = math.pi / 180
+# For the axis that is up in a file: the old axes, and their signs, that become x, y and z.
+TO_Z_UP = {
+    "x": ([1, 2, 0], [1, 1, 1]),
+    "y": ([0, 2, 1], [1, -1, 1]),
+    "z": ([0, 1, 2], [1, 1, 1]),
+    "-y": ([0, 2, 1], [1, 1, -1]),
+    "-z": ([0, 1, 2], [1, -1, -1]),
+}
 _SPELLINGS = {
     ("m", 1.0): "m meter meters metre metres",
     ("m", 0.01): "cm centimeters centimetres",
@@ -61,6 +69,12 @@ def to_si(values: np.ndarray, units: Sequence[str]) -> tuple[str, ...]:
         with np.errstate(over="ignore", invalid="ignore"):
             values *= factors
     return tuple(known[unit][0] for unit in units)
+
+
+def z_up(points: np.ndarray, up: str) -> np.ndarray:
+    """(..., 3) float32 positions, turned so that the axis `up` becomes Z."""
+    axes, signs = TO_Z_UP[up]
+    return points if up == "z" else points.take(axes, axis=-1) * np.array(signs, np.float32)
 
 
 def split_unit(heading: str) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from har.errors import HarError, listing
+from har.errors import HarError, check_version, listing
 from har.evaluation.decoding import Decoder
 from har.grid import Grid
 from har.recording import Origin, Schema
@@ -40,10 +40,7 @@ class Card:
         if not isinstance(content, Mapping) or content.get("format") != "har-model":
             raise HarError(f"{where} is not a har model. A published LARa network needs `har import-lara` first.")
         try:
-            if content["version"] > VERSION:
-                raise HarError(
-                    f"{where} has model format {content['version']}, newer than this har reads. Upgrade har."
-                )
+            check_version(where, "model", content["version"], VERSION)
             parts: dict[str, Any] = {
                 "schema": Schema.from_dict(content["schema"]),
                 "origin": Origin(**content["origin"]),

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from har.errors import HarError, listing
-from har.features.contract import Encoder, Inputs, Standardise
+from har.features.contract import Encoder, Inputs, Standardise, averaged
 from har.grid import Grid
 from har.models.heads import Head, Vote
 from har.models.parts import READS, build
@@ -83,6 +83,13 @@ class Network(nn.Module):
         """The inputs needed when the features of the `fixed` encoders are given."""
         return [*self.streams_of(name for name in self.encoders if name not in fixed), *map(cached, fixed)]
 
+    def only_averaged(self, fixed: Collection[str] = ()) -> list[str]:
+        """The streams of which the encoders that are not `fixed` need no more than each step's mean."""
+        readers = [self.encoder(name) for name in self.encoders if name not in fixed]
+        in_full = {stream for encoder in readers for stream in encoder.streams if stream not in encoder.averages}
+        found = dict.fromkeys(stream for encoder in readers for stream in encoder.averages if stream not in in_full)
+        return list(found) if self.grid.window == self.grid.step else []
+
     @property
     def frozen(self) -> list[str]:
         return [name for name in self.encoders if self.spec.encoders[name].frozen]
@@ -142,11 +149,14 @@ class Network(nn.Module):
         if cached(name) in inputs:
             values, mask = inputs[cached(name)]
             return {"features": torch.where(mask, values, torch.nan)[..., 1:], "present": mask[..., 0]}
-        present = []
-        for stream in self.encoder(name).streams:
-            known, rate = inputs[stream][1].any(-1)[:, None].float(), self.schema.streams[stream].rate
-            present.append(F.max_pool1d(known, self.grid.size(rate), self.grid.hop(rate))[:, 0] > 0)
-        return {**self.encoder(name).outputs(inputs), "present": torch.stack(present).any(0)}
+        present = torch.stack([self._present(stream, inputs) for stream in self.encoder(name).streams])
+        return {**self.encoder(name).outputs(inputs), "present": present.any(0)}
+
+    def _present(self, stream: str, inputs: Inputs) -> Tensor:
+        if averaged(stream) in inputs:
+            return inputs[averaged(stream)][1].any(-1)
+        known, rate = inputs[stream][1].any(-1)[:, None].float(), self.schema.streams[stream].rate
+        return F.max_pool1d(known, self.grid.size(rate), self.grid.hop(rate))[:, 0] > 0
 
     def features_of(self, inputs: Inputs) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """What the head is given, features and `present`; and the first `attributes` and `embedding` of a backbone."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from har.errors import HarError, listing, unknown
+from har.errors import HarError, check_version, listing, unknown
 from har.io.contents import Contents
 from har.preprocess.sync_gesture import gesture_ends
 from har.preprocess.sync_motion import SURE, best_lag
@@ -87,8 +87,7 @@ class _Saved(Settings, allow_inf_nan=False):
 def read_clock(path: Path) -> Clock:
     """The clock in a file written by `har sync --out`."""
     saved = check(_Saved, read_yaml(path), path)
-    if saved.version > VERSION:
-        raise HarError(f"{path} has clock format {saved.version}, newer than this har reads. Upgrade har.")
+    check_version(path, "clock", saved.version, VERSION)
     return Clock(saved.offset, saved.drift)
 
 

@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from har.errors import HarError, listing
-from har.recording import Stream
+from har.io.units import GRAVITY
+from har.recording import SPATIAL, Stream
 
 RATE = 50.0
 LONGEST_GAP = 0.25  # Seconds that are bridged by a straight line.
 LONGEST_RECORDING = 12 * 3600
 MOST_MARKERS = 6
-GRAVITY = (0.0, 0.0, 9.81)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def smooth(values: np.ndarray, seconds: float) -> np.ndarray:
 
 def first_time(streams: Mapping[str, Stream]) -> float:
     """The time of a file's first sample on its own clock."""
-    starts = (0.0 if stream.times is None else stream.times.min() for stream in streams.values() if stream.frames)
-    return float(min(starts, default=0.0))
+    return min((stream.first_stamp for stream in streams.values() if stream.frames), default=0.0)
 
 
 def turning_speed(streams: Mapping[str, Stream]) -> Signal:
@@ -100,7 +99,7 @@ def _of_markers(positions: Mapping[str, np.ndarray]) -> Iterator[Signal]:
         acceleration = _derivative(velocities[name])
         yield Signal(f"{name} speed", speeds[name])
         yield Signal(f"{name} acceleration", _length(acceleration))
-        yield Signal(f"{name} acceleration with gravity", _length(acceleration + GRAVITY))
+        yield Signal(f"{name} acceleration with gravity", _length(acceleration + np.array([0, 0, GRAVITY])))
     if speeds:
         stacked = np.array(list(speeds.values()))
         seen = np.isfinite(stacked).sum(axis=0)
@@ -128,10 +127,9 @@ def _vectors(streams: Mapping[str, Stream]) -> Iterator[tuple[str, str, np.ndarr
     for stream in streams.values():
         if stream.kind in ("video", "events"):
             continue
-        times = np.arange(stream.frames) / stream.rate if stream.times is None else stream.times
-        values = stream.values[:]
+        times, values = stream.stamps, stream.values[:]
         for name, columns in stream.info.vectors().items():
-            unit = stream.units[columns[0]] or ("m" if stream.kind in ("markers", "body", "objects") else "")
+            unit = stream.units[columns[0]] or ("m" if stream.kind in SPATIAL else "")
             yield name, unit, _regular(times - start, values[:, columns])
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from har.errors import HarError, listing
 from har.io.contents import Contents
 from har.recording import Recording, Segment, Stream
+from har.report.text import aligned, printable
 
 Summary = dict[str, Any]
 BLOCK_VALUES = 1 << 22
@@ -140,9 +141,8 @@ def as_text(summary: Summary) -> str:
     blocks.append(
         [f"{key.capitalize()}: {listing(summary[key])}" for key in ("attributes", "text") if summary.get(key)]
     )
-    # Names come from users' files, where a control character could drive the terminal.
     lines = [line for block in blocks if block for line in (*block, "")][:-1]
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
 def _headline(summary: Summary) -> str:
@@ -175,7 +175,5 @@ def _stream_lines(stream: Summary) -> list[str]:
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     if not rows:
         return []
-    cells = [list(map(str, row)) for row in (header, *rows[:MOST_ROWS])]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
+    lines = aligned([header, *rows[:MOST_ROWS]])
     return lines + [f"... and {len(rows) - MOST_ROWS} more; --json lists them all."] * (len(rows) > MOST_ROWS)

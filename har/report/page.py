@@ -3,8 +3,9 @@
 import io
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from matplotlib.figure import Figure
 from har import __version__
 from har.files import write_csv, write_text
 from har.report.plots import STYLE
+from har.report.text import aligned
 
 MISSING = "\N{EN DASH}"
 LATEX_ESCAPES = str.maketrans(
@@ -47,6 +49,16 @@ class Plot:
     figure: Figure
     caption: str = ""
 
+    @cached_property
+    def svg(self) -> str:
+        text = io.StringIO()
+        with rc_context(STYLE), warnings.catch_warnings():
+            # Text stays text in the SVG, so the viewer's fonts draw the scripts that matplotlib's lack.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            self.figure.savefig(text, format="svg", dpi=200, metadata=unsigned)
+        return text.getvalue()
+
 
 @dataclass(frozen=True)
 class Table:
@@ -69,6 +81,10 @@ class Table:
             column > 0 and all(row[column].lstrip("+-[(")[:1] in f"0123456789{MISSING}" for row in texts)
             for column in range(len(self.header))
         ]
+
+    def as_text(self) -> str:
+        """For a terminal, without the caption."""
+        return "\n".join(aligned([self.header, *self.texts]))
 
     def write_csv(self, path: Path) -> None:
         write_csv(path, self.header, ([None if _missing(cell) else cell for cell in row] for row in self.rows))
@@ -110,24 +126,21 @@ def write_page(path: Path, title: str, sections: Sequence[Section], notice: str 
     write_text(path, page.render(title=title, sections=sections, notice=notice, subtitle=subtitle, version=__version__))
 
 
-def write_svg(path: Path, figure: Figure) -> None:
-    write_text(path, _svg(figure))
+def write_blocks(folder: Path, blocks: Mapping[str, Block]) -> None:
+    """Tables as CSV and LaTeX, and plots as SVG."""
+    for name, block in blocks.items():
+        if isinstance(block, Table):
+            block.write_csv(folder / f"{name}.csv")
+            block.write_latex(folder / f"{name}.tex")
+        elif isinstance(block, Plot):
+            write_text(folder / f"{name}.svg", block.svg)
 
 
 def _missing(cell: object) -> bool:
     return cell is None or (isinstance(cell, Real) and math.isnan(cell))
 
 
-def _svg(figure: Figure) -> str:
-    text = io.StringIO()
-    with rc_context(STYLE), warnings.catch_warnings():
-        # Text stays text in the SVG, so the viewer's fonts draw the scripts that matplotlib's lack.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(text, format="svg", dpi=200, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return text.getvalue()
-
-
-def _inline_svg(figure: Figure) -> Markup:
+def _inline_svg(block: Plot | Figure) -> Markup:
     """matplotlib has escaped the figure's text."""
-    document = _svg(figure)
+    document = (block if isinstance(block, Plot) else Plot(block)).svg
     return Markup(document[document.index("<svg") :])

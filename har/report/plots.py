@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from har.recording import Segment
+from har.report.text import printable
 
 INK, GRID, GREY = "#1d2733", "#e3e7ed", "#c3c9d1"
 STYLE: dict[Any, Any] = {
@@ -158,8 +159,8 @@ def _colour(index: int) -> str:
 
 
 def shortened(name: str) -> str:
-    """A name on one line that leaves room for the plot. XML cannot hold control characters."""
-    text = "".join(character if character.isprintable() else " " for character in name)
+    """A name on one line that leaves room for the plot."""
+    text = printable(name)
     half = LONGEST_NAME // 2
     return text if len(text) <= LONGEST_NAME else f"{text[: half - 1]}\N{HORIZONTAL ELLIPSIS}{text[-half:]}"
 

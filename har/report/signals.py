@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from har.errors import HarError
 from har.files import atomic
-from har.recording import Segment, Stream
+from har.recording import SPATIAL, Segment, Stream
 from har.report.plots import INK, STYLE, WIDTH, colours, shortened
 
 MOST_PANELS, MOST_LINES, MOST_KEYS = 6, 6, 24
@@ -29,7 +29,7 @@ def write_plot(path: Path, title: str, streams: Mapping[str, Stream], segments: 
         raise HarError(f"{title} has no signals or labels to plot.")
     share = max(1, MOST_PANELS // max(1, len(streams)))
     panels = [panel for name, stream in streams.items() for panel in _panels(name, stream)[:share]]
-    origin = min([_times(stream)[0] for stream in streams.values()] or [segments[0].start])
+    origin = min([stream.first_stamp for stream in streams.values()] or [segments[0].start])
     origin = origin if origin > 1e6 or streams else 0.0
     heights = [0.35] * bool(segments) + [1.15] * len(panels)
     figure = Figure((WIDTH * 1.25, sum(heights) + 1.5), layout="constrained")
@@ -45,14 +45,10 @@ def write_plot(path: Path, title: str, streams: Mapping[str, Stream], segments: 
         figure.savefig(partial, dpi=130)
 
 
-def _times(stream: Stream) -> np.ndarray:
-    return np.arange(stream.frames) / np.nan_to_num(stream.rate, nan=1) if stream.times is None else stream.times
-
-
 def _panels(name: str, stream: Stream) -> list[Panel]:
     """Vectors, then the other channels. Among many points, those that move most come first."""
     vectors = stream.info.vectors()
-    if stream.kind in ("markers", "body", "objects"):
+    if stream.kind in SPATIAL:
         sample = np.ma.masked_invalid(stream.values[:][:: max(1, stream.frames // SPANS)])
         spread = sample.std(axis=0).filled(0) * sample.count(axis=0)
         vectors = dict(sorted(vectors.items(), key=lambda item: -spread[item[1]].sum()))
@@ -68,7 +64,7 @@ def _panels(name: str, stream: Stream) -> list[Panel]:
 
 def _draw(axes: Axes, panel: Panel, origin: float) -> None:
     title, stream, columns = panel
-    times, values = _thinned(_times(stream) - origin, stream.values[:][:, columns])
+    times, values = _thinned(stream.stamps - origin, stream.values[:][:, columns])
     if stream.times is not None and len(times) > 1:
         pauses = np.flatnonzero(np.diff(times) > 10 * max(1 / stream.rate, (times[-1] - times[0]) / SPANS / 5)) + 1
         times, values = np.insert(times, pauses, times[pauses]), np.insert(values, pauses, np.nan, axis=0)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from har.errors import HarError, unknown
+from har.files import STORE_SUFFIXES, any_simulated
 from har.io import boris
 from har.io.contents import Options
 from har.io.labels import is_segment_table, read_segments
@@ -13,7 +14,6 @@ from har.io.read import TABLE_SUFFIXES, read_file
 from har.io.table import read_table
 from har.recording import Segment
 
-STORE_SUFFIXES = (".h5", ".hdf5")
 Recordings = Mapping[str, Sequence[Segment]]
 
 
@@ -49,11 +49,7 @@ def read_labels(paths: Sequence[Path], **options: Any) -> Labels:
         sources |= dict.fromkeys(found, path)
     classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
     simulated = any(part.simulated for part in parts) or any("simulated" in name.lower() for name in recordings)
-    return Labels(recordings, classes, simulated or any(map(_in_simulated_folder, paths)))
-
-
-def _in_simulated_folder(path: Path) -> bool:
-    return any((folder / "SIMULATED").is_file() for folder in path.resolve().parents)
+    return Labels(recordings, classes, simulated or any_simulated(paths))
 
 
 def _read(path: Path, options: dict[str, Any]) -> Labels:

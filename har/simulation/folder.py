@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from har.errors import HarError
-from har.files import atomic, write_text
+from har.files import SIMULATED, atomic, write_text
 
-MARKER = "SIMULATED"
 HEADING = "Simulated data, written by `har simulate` (format 1). No person was recorded; scores on it are not results."
 # File names hold two digits for each, and a C3D header counts at most 65,535 frames.
 MOST_SUBJECTS, MOST_RECORDINGS, SHORTEST, LONGEST = 80, 99, 10, 300
@@ -21,14 +20,14 @@ class Folder:
         self.root = Path(root)
         self._clear()
         options = f"--subjects {subjects} --recordings {recordings} --seconds {seconds:g} --seed {seed}"
-        write_text(self.root / MARKER, f"{HEADING}\nhar simulate {kind} {options}\n")
+        write_text(self.root / SIMULATED, f"{HEADING}\nhar simulate {kind} {options}\n")
 
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
         """Yield the path to write, which becomes `name` in the folder when the block succeeds."""
         if (self.root / name).exists():
             raise HarError(f"{self.root / name} was not written by `har simulate`. Move it, or choose another --out.")
-        with (self.root / MARKER).open("a", encoding="utf-8") as marker:
+        with (self.root / SIMULATED).open("a", encoding="utf-8") as marker:
             marker.write(f"{name}\n")
         with atomic(self.root / name) as partial:
             yield partial
@@ -36,7 +35,7 @@ class Folder:
     def _clear(self) -> None:
         if not self.root.exists() or not any(self.root.iterdir()):
             return
-        marker = self.root / MARKER
+        marker = self.root / SIMULATED
         lines = marker.read_text(encoding="utf-8", errors="replace").splitlines() if marker.is_file() else []
         if lines[:1] != [HEADING]:
             raise HarError(

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
+from har.io.units import GRAVITY
 from har.simulation import layouts, warehouse
 from har.simulation.folder import MOST_SUBJECTS, Folder
 from har.simulation.script import Person
-from har.simulation.skeleton import GRAVITY, Skeleton, inertial
+from har.simulation.skeleton import Skeleton, inertial
 
 # Any first three already hold a subject of the authors' training, validation and test sets.
 SUBJECTS = (7, 11, 13, 8, 5, 6, 9, 12, 14, 10, 1, 2, 3, 4, *range(15, MOST_SUBJECTS + 1))

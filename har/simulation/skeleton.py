@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from har.io.units import GRAVITY
 from har.simulation.script import Person, Tracks, eased, wobble
 
-GRAVITY = 9.80665
 FORWARD, LEFT, UP = np.eye(3)
 SIDES = (("L", "left", 1), ("R", "right", -1))
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from har.baselines.output import as_text
 from har.errors import HarError, listing
 from har.files import clear_partials
 from har.studies.launch import Placement, launch, rehearse
@@ -54,7 +53,7 @@ def compare(
         reasons = "\n".join(dict.fromkeys(failures.values()))
         raise HarError(f"{len(failures)} of {len(jobs)} jobs failed ({listing(failures, 3)}):\n{reasons}")
     notes = ["Simulated data."] * plan.store.origin.simulated + ["Validation scores."] * validate
-    return "\n".join([as_text(scores_table(plan, results)), " ".join([*notes, f"See {out / 'report.html'}"])])
+    return "\n".join([scores_table(plan, results).as_text(), " ".join([*notes, f"See {out / 'report.html'}"])])
 
 
 def _set_aside(plan: Plan, stale: Sequence[Job]) -> None:

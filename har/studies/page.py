@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 from matplotlib.figure import Figure
 
-from har.evaluation.statistics import interval
+from har.evaluation.statistics import interval, interval_text
 from har.report import plots
-from har.report.page import Block, Plot, Section, Table, Text, write_page, write_svg
+from har.report.page import Block, Plot, Section, Table, Text, write_blocks, write_page
 from har.studies.job import TIMELINES, timeline_rows
 from har.studies.plan import Plan
 from har.studies.results import ModelResult, headlines
@@ -41,12 +41,8 @@ def publish(
     plan: Plan, results: Sequence[ModelResult], failures: Mapping[str, str], extra: Sequence[Section] = ()
 ) -> None:
     tables, figures = (_tables(plan, results), _figures(plan, results)) if results else ({}, {})
-    for name, table in tables.items():
-        table.write_csv(plan.out / "tables" / f"{name}.csv")
-        table.write_latex(plan.out / "tables" / f"{name}.tex")
-    for name, plot in figures.items():
-        write_svg(plan.out / "tables" / f"{name}.svg", plot.figure)
     blocks: dict[str, Block] = {**tables, **figures}
+    write_blocks(plan.out / "tables", blocks)
     sections = [Section("Failed jobs", [Table(("Job", "Reason"), list(failures.items()))])] if failures else []
     sections += [*_sections(plan, blocks, ("Comparison", "scores", "headline", "differences", "models")), *extra]
     sections += _sections(plan, blocks, ("In detail", "other_scores", "classes", "attributes"))
@@ -77,7 +73,7 @@ def scores_table(plan: Plan, results: Sequence[ModelResult]) -> Table:
     names = headlines(plan)
     header = ["Model", *(text for name in names for text in (title(name), "95 % interval")), "Seeds"]
     rows = [
-        [r.name, *(cell for name in names for cell in (r.scores[name], _span(r.resampled[name]))), len(r.seeds)]
+        [r.name, *(cell for name in names for cell in (r.scores[name], interval_text(r.resampled[name]))), len(r.seeds)]
         for r in results
     ]
     groups = {"subject": "people", "recording": "runs", "time": "blocks"}[plan.study.folds.by]
@@ -118,7 +114,7 @@ def _differences(plan: Plan, results: Sequence[ModelResult]) -> Iterator[list[ob
             paired = one.resampled[metric] - other.resampled[metric]
             low, high = interval(paired)
             clear = "yes" if low > 0 or high < 0 else "no"
-            yield [one.name, other.name, one.scores[metric] - other.scores[metric], _span(paired), clear]
+            yield [one.name, other.name, one.scores[metric] - other.scores[metric], interval_text(paired), clear]
 
 
 def _by_name(results: Sequence[ModelResult], prefix: str, heading: str, caption: str) -> Table:
@@ -146,11 +142,6 @@ def _figures(plan: Plan, results: Sequence[ModelResult]) -> dict[str, Plot]:
         rows = timeline_rows([one for one in best.seeds[0].predictions if one.recording in shown], plan.store)
         figures["timeline"] = Plot(plots.timeline(rows, classes), f"Held-out predictions of {best.name}.")
     return figures
-
-
-def _span(values: np.ndarray) -> str | None:
-    low, high = interval(values)
-    return None if np.isnan(low) else f"{low:.3f} to {high:.3f}"
 
 
 def _summary_run(

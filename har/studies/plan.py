@@ -13,8 +13,8 @@ from har.data.store import Store
 from har.datasets.manifest import load_manifest
 from har.datasets.prepare import prepare
 from har.datasets.published import import_lara
-from har.errors import HarError
-from har.files import digest, file_digest, write_json
+from har.errors import HarError, check_version
+from har.files import STORE_SUFFIXES, digest, file_digest, write_json
 from har.models.tensor_files import SHARED
 from har.settings import check
 from har.studies.study import Study
@@ -45,7 +45,7 @@ class Plan:
     ) -> "Plan":
         """The plan of `study`, with its store up to date."""
         plan = cls(study, out.resolve(), validate, cache and cache.resolve())
-        if plan.store_path.is_relative_to(plan.out) and not study.data.endswith(".h5"):
+        if not study.data.endswith(STORE_SUFFIXES):
             prepare(load_manifest(study.data, study.folder), root, plan.store_path)
         return plan
 
@@ -55,8 +55,7 @@ class Plan:
         if not path.is_file():
             raise HarError(f"{out} holds no study. Give the --out folder of `har compare`.")
         content = json.loads(path.read_bytes())
-        if content["version"] > VERSION:
-            raise HarError(f"{out} has study format {content['version']}, newer than this har reads. Upgrade har.")
+        check_version(out, "study", content["version"], VERSION)
         return cls(check(Study, content["study"], path), out.resolve(), content["validate"])
 
     def save(self) -> None:
@@ -65,7 +64,8 @@ class Plan:
 
     @property
     def store_path(self) -> Path:
-        return self.study.folder / self.study.data if self.study.data.endswith(".h5") else self.out / "store.h5"
+        given = self.study.data.endswith(STORE_SUFFIXES)
+        return self.study.folder / self.study.data if given else self.out / "store.h5"
 
     @cached_property
     def store(self) -> Store:

@@ -11,7 +11,7 @@ from har.errors import HarError
 from har.evaluation.prediction import Prediction, write_segments
 from har.evaluation.scores import Tally, metrics, pooled
 from har.evaluation.statistics import resampled
-from har.files import write_csv, write_text
+from har.files import SIMULATED, write_csv, write_text
 from har.studies.job import load_predictions, tallies
 from har.studies.plan import Job, Plan
 
@@ -118,6 +118,6 @@ def write_results(plan: Plan, results: Sequence[ModelResult]) -> None:
         segments = ((one.recording, one.segments(classes)) for one in seed.predictions)
         write_segments(seed.jobs[0].folder.parent / "segments.csv", segments)
         if plan.store.origin.simulated:  # A segments table cannot say so itself, and `har report` looks for this.
-            write_text(seed.jobs[0].folder.parent / "SIMULATED", "These are predictions for simulated data.\n")
+            write_text(seed.jobs[0].folder.parent / SIMULATED, "These are predictions for simulated data.\n")
     rows = (row for seed in seeds for row in seed.rows())
     write_csv(plan.out / "results.csv", ("model", "seed", "fold", "metric", "value"), rows)

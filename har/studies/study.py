@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt
 from har.data.folds import Folds
 from har.errors import HarError, unknown
 from har.evaluation.scores import Scoring
+from har.files import YAML_SUFFIXES
 from har.settings import CONFIGS, Settings, check, find_config, merge, read_yaml
 from har.studies.papers.settings import Paper
 from har.training.config import ModelConfig, read_config
@@ -65,7 +66,7 @@ class Study(Settings):
         ending = next((ending for ending in ABLATIONS if model.endswith(ending)), None)
         if base := own.pop("base", None):
             below = self._layers(base, (*within, model))
-        elif model in shipped or model.endswith((".yaml", ".yml")):
+        elif model in shipped or model.endswith(YAML_SUFFIXES):
             below = read_config(model, self.folder)
         elif ending:
             below = merge(self._layers(model.removesuffix(ending), (*within, model)), ABLATIONS[ending])

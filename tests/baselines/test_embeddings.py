@@ -15,7 +15,7 @@ from har.data.store import Store, write_store
 from har.models.checkpoint import Checkpoint
 from har.models.network import masked
 from har.recording import Origin
-from har.training.shallow import classify
+from har.training.windows import classify
 from tests import stores
 from tests.deploy import families
 
@@ -115,7 +115,7 @@ def test_context_helps_and_stratified_folds_are_marked(har, folder, tmp_path):
 @pytest.mark.parametrize("by", ["recording", "subject", "time"])
 def test_no_training_window_overlaps_a_held_out_one(folder, by):
     file, tested = Embeddings(folder / "cnn.h5"), 0
-    for train, groups in file.divided(file.folds(by, None)):
+    for train, groups in file.divided(file.folds(by, None), file.network(["raw"], {"type": "qda"})):
         held = np.any(list(groups.values()), axis=0)
         near = (file.parts[train, None] == file.parts[held]) & (abs(file.starts[train, None] - file.starts[held]) < 1)
         assert not near.any()
@@ -136,13 +136,26 @@ def test_the_rule_takes_classes_from_attributes(har, folder, tmp_path):
     assert Checkpoint.load(tmp_path / "rule.ckpt").network.head.owner.nonzero().tolist() == [[0, 0], [1, 1]]
 
 
-def test_scores_on_windows_that_the_network_learned_from_are_marked(har, folder, tmp_path):
-    seen = [[Store(folder / "store.h5").fingerprints["r0"], 0, 10]]
+def embedded_after_learning(har, folder, tmp_path, seconds):
+    seen = [[Store(folder / "store.h5").fingerprints[name], 0, end] for name, end in seconds.items()]
     Checkpoint.load(folder / "cnn.ckpt").noting(provenance={"learned_from": seen}).save(tmp_path / "seen.ckpt")
     har("embed", tmp_path / "seen.ckpt", folder / "store.h5", "--hop", 1, "--out", tmp_path / "file.h5")
-    words = ["baseline", tmp_path / "file.h5", "--model", "qda"]
-    assert "LEAK: the network learned from 10 of the 90 windows" in har(*words).err
-    assert "LEAK" not in har(*words, "--features", "raw").err
+    return tmp_path / "file.h5"
+
+
+def test_windows_that_the_network_learned_from_are_not_scored(har, folder, tmp_path):
+    words = ["baseline", embedded_after_learning(har, folder, tmp_path, {"r0": 10, "r1": 30}), "--model", "qda"]
+    printed = har(*words).out
+    assert "\n50 windows, folds by" in printed and "learned from 40 of the 90 windows" in printed
+    assert "\n90 windows, folds by" in har(*words, "--features", "raw").out
+
+
+def test_a_network_that_learned_from_all_windows_gives_a_classifier_but_no_scores(har, folder, tmp_path):
+    file = embedded_after_learning(har, folder, tmp_path, dict.fromkeys(("r0", "r1", "r2"), 30))
+    assert "none can be scored" in har("baseline", file, status=1).err
+    assert "none can be scored" in har("select-context", file, "--out", tmp_path / "chosen", status=1).err
+    har("baseline", file, "--model", "qda", "--out", tmp_path / "qda.ckpt")
+    assert Checkpoint.load(tmp_path / "qda.ckpt").card.scores == {}
 
 
 def test_selection_equips_the_box_and_not_the_shelf(har, folder, tmp_path):
@@ -164,7 +177,7 @@ def test_selection_equips_the_box_and_not_the_shelf(har, folder, tmp_path):
         ("embed cnn.ckpt store.h5 --out new.h5 --hop 0.33", "whole, positive number of samples"),
         ("embed cnn.ckpt store.h5 --out new.h5 --markers hands", "Did you mean 'hand'"),
         ("embed cnn.ckpt store.h5 --out new.h5 --positive grab", "Unknown positive class"),
-        ("baseline store.h5", "not a file of embeddings"),
+        ("baseline store.h5", "not a har embeddings file"),
         ("baseline cnn.h5 --features distance", "Did you mean 'distances'"),
         ("baseline cnn.h5 --set tree=3", "unknown key"),
         ("baseline cnn.h5 --model rule --features raw", "attributes and nothing else"),

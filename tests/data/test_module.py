@@ -3,6 +3,8 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
 from har.data.augment import Augmentation
@@ -11,8 +13,11 @@ from har.data.crops import Batching
 from har.data.folds import Piece, Split
 from har.data.module import WindowData
 from har.data.store import Store
+from har.data.tracks import MeanTrack, Track
+from har.grid import Grid
 from har.models.checkpoint import Checkpoint
 from har.models.network import masked
+from har.models.running import Excerpt
 from har.models.spec import NetworkSpec
 from har.recording import frame_labels
 from tests.stores import CLASSES, recording, tiny_store, write
@@ -63,6 +68,31 @@ def test_lazy_batches_equal_held_ones_in_forked_and_pickled_copies(path):
     forked = DataLoader(lazy, None, num_workers=1, collate_fn=dict, multiprocessing_context="fork")
     for others in (lazy, pickle.loads(pickle.dumps(lazy)), forked):
         torch.testing.assert_close(list(held), list(others), equal_nan=True)
+
+
+@pytest.mark.parametrize("memory", [1.0, 0.0])
+def test_step_means_give_the_features_of_the_samples(path, monkeypatch, memory):
+    monkeypatch.setattr("har.data.tracks.PARTS_AT_ONCE", 7)
+    still = Augmentation(**dict.fromkeys(Augmentation.model_fields, 0))
+    data = WindowData(path, batching=Batching(crop=20.0, size=1, augmentation=still), memory=memory)
+    data.split = Split((Piece("r0", 0.0, 20.0),))
+    spec = NetworkSpec(step=0.5, encoders={"motion": {"type": "motion"}})
+    network = Checkpoint.create(spec, data.store.schema, data.store.origin).network
+    data.serve(network, CPU)
+    inputs = data.finish(data.crops(0)[0], True)["inputs"]
+    assert {name: values.shape[1] for name, (values, _) in inputs.items()} == {"~body": 40, "~objects": 40, "imu": 800}
+    samples = {name: masked(torch.tensor(stream.values[:])[None]) for name, stream in data.store["r0"].streams.items()}
+    found, expected = (network.encode("motion", given) for given in (inputs, samples))
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3, equal_nan=True)
+
+
+@given(speed=st.floats(0.6, 1.5), first=st.integers(1, 20))
+def test_step_means_at_another_speed_keep_time_with_the_samples(path, speed, first):
+    store = Store(path)
+    excerpts = [Excerpt(store["r0"], store.schema, Grid(0.2, 0.2), 0.0, 20.0)]
+    crop = np.array([0]), np.array([first]), np.array([speed]), 10
+    means, samples = (kind("imu", excerpts).gather(*crop)[0, :, 0] for kind in (MeanTrack, Track))
+    torch.testing.assert_close(means, samples.view(10, 8).mean(1), atol=1e-4, rtol=0)
 
 
 def test_processes_share_each_batch_without_overlap(path):

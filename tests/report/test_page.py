@@ -5,7 +5,7 @@ import numpy as np
 
 from har.recording import Segment
 from har.report import plots
-from har.report.page import Facts, Plot, Section, Table, Text, write_page, write_svg
+from har.report.page import Facts, Plot, Section, Table, Text, write_blocks, write_page
 from tests.browser import render
 
 NAMES = ["<script>alert(1)</script>", "$x^$ & $\\oops$", "_hidden", "{{ 7 * 7 }}", "棚", "</svg><img src=x>"]
@@ -51,6 +51,6 @@ def test_table_as_latex_is_escaped(tmp_path):
 
 def test_svg_is_valid_and_repeatable(tmp_path):
     for name in ("a.svg", "b.svg"):
-        write_svg(tmp_path / name, plots.bars(["bell\a<b>"], [1.0]))
+        write_blocks(tmp_path, {name.removesuffix(".svg"): Plot(plots.bars(["bell\a<b>"], [1.0]))})
     assert "bell <b>" in ElementTree.parse(tmp_path / "a.svg").getroot().itertext()
     assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()

@@ -4,7 +4,7 @@ from matplotlib.colors import to_hex
 
 from har.recording import Segment
 from har.report import plots
-from har.report.page import write_svg
+from har.report.page import Plot, write_blocks
 
 
 def colour_at(figure, x, y):
@@ -33,5 +33,5 @@ def test_confusion_shows_shares_of_the_true_class():
 
 def test_a_long_timeline_stays_small(tmp_path):
     segments = [Segment(second, second + 1, "ab"[second % 2]) for second in range(20_000)]
-    write_svg(tmp_path / "shift.svg", plots.timeline({"shift": segments, "empty": []}, ["a", "b"]))
+    write_blocks(tmp_path, {"shift": Plot(plots.timeline({"shift": segments, "empty": []}, ["a", "b"]))})
     assert (tmp_path / "shift.svg").stat().st_size < 100_000

@@ -12,7 +12,7 @@ from har.studies.papers.folds import served
 from har.studies.papers.grabbing import Answers, early_recall
 from har.studies.plan import Plan
 from har.studies.study import load_study
-from har.training.shallow import Windows
+from har.training.windows import Windows
 from tests import stores
 
 HERE = ("--jobs", 1, "--wandb", "disabled")

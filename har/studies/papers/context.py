@@ -20,7 +20,7 @@ from har.studies.papers.unseen import unseen_class
 from har.studies.plan import Plan
 from har.studies.results import ModelResult
 from har.training.config import with_encoders
-from har.training.shallow import Windows
+from har.training.windows import Windows
 
 BASE = "Att."
 COLUMNS = {

@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from har.baselines.output import write_blocks
 from har.errors import HarError
-from har.report.page import Section, Text
+from har.report.page import Section, Text, write_blocks
 from har.studies.papers.context import context_sections
 from har.studies.papers.grabbing import grabbing_sections
 from har.studies.papers.memory import Memory

@@ -23,7 +23,7 @@ from har.studies.papers.memory import Memory
 from har.studies.papers.settings import Paper
 from har.studies.plan import Job, Plan
 from har.studies.results import ModelResult
-from har.training.shallow import Windows
+from har.training.windows import Windows
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from har.studies.papers.folds import served
 from har.studies.papers.memory import Memory
 from har.studies.plan import Plan
 from har.training.config import ModelConfig, read_config
-from har.training.shallow import Windows
+from har.training.windows import Windows
 
 HEADER = ("Class", "Unseen, no context", "Seen, no context", "Unseen, with context", "Seen, with context")
 CAPTION = (
