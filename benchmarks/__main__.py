@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import commands, deploy, features, lara, selection, sequence
+from benchmarks import commands, deploy, features, ingest, lara, selection, sequence
 from benchmarks.timing import Row
 from har.files import write_json
 
@@ -19,7 +19,7 @@ OUT = Path(__file__).parent / "out"
 RATIOS: dict[str, Callable[[Path], Iterable[Row]]] = {
     "tcnn": lara.network_rows,
     "sequence_fit": sequence.sequence_fit,
-    "lara_ingest": lara.lara_ingest,
+    "lara_ingest": ingest.lara_ingest,
     "inertial_features": lambda _: [features.inertial_features()],
     "image_features": lambda _: [features.image_features()],
     "video_windows": lambda _: [features.video_windows()],
@@ -41,9 +41,10 @@ def ratios(part: str, folder: Path) -> None:
 
 
 def overhead(folder: Path) -> None:
-    if (share := sequence.epoch_overhead(folder)) is not None:
-        print(f"{'epoch overhead':20}{share:8.1%}")
-        write_json(OUT / "overhead.json", {"share": share})
+    shares = dict(sequence.epoch_overhead(folder))
+    for name, share in shares.items():
+        print(f"{'epoch overhead':20}{share:8.1%} on {name}")
+    write_json(OUT / "overhead.json", shares)
 
 
 def whole_commands(folder: Path) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 import har
-from benchmarks.timing import Row, require
+from benchmarks.timing import Row, require, share_of, timed
 from har.deploy.agreement import example_inputs
 from har.deploy.export import export
 from har.deploy.model import Model
+from har.deploy.stages import Chain
 from har.evaluation.decoding import Decoder
 from har.models.checkpoint import Checkpoint
 from har.models.network import masked
@@ -40,7 +41,7 @@ def stream_step() -> Row:
         require(np.abs(answer - expected).max() < 1e-4, "the probabilities of the updates")
         ours.append(np.quantile(seconds, 0.99))
         baseline.append(np.quantile(eager, 0.99))
-    ceiling = f"the overhead of calls: an update runs {len(model.stages())} small graphs and resamples each stream"
+    ceiling = share_of(_graphs_alone(model, samples), float(np.median(ours)), "running its graphs")
     return Row("stream_step", 1 / float(np.median(ours)), 1 / float(np.median(baseline)), "updates/s", ceiling)
 
 
@@ -70,6 +71,14 @@ def _streamed(model: Model, samples: dict[str, np.ndarray], steps: int) -> tuple
             seconds.append(perf_counter() - start)
             answers.append(live.latest["classes"])
     return seconds, np.array(answers)
+
+
+def _graphs_alone(model: Model, samples: dict[str, np.ndarray]) -> float:
+    """Median seconds of one update's calls to ONNX Runtime, on samples that are already prepared."""
+    first, *later = model.stages()
+    count, chain = model.card.grid.samples(first.back + 1 + first.ahead, RATE), Chain(later)
+    inputs = {name: values[None, :count] for name, values in samples.items()}
+    return timed(lambda: list(chain.push(first.at(inputs, first.back))), 2 * UPDATES)[0]
 
 
 def _eager(checkpoint: Checkpoint, samples: dict[str, np.ndarray], steps: int) -> tuple[list[float], np.ndarray]:

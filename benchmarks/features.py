@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 import av
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from benchmarks.timing import Row, require, timed
+from benchmarks.timing import Row, require, share_of, timed
 from har.features import image
 from har.grid import Grid
 from har.io.proxy import make_proxy
@@ -56,7 +57,9 @@ def inertial_features() -> Row:
         for name, function in SHARED.items():
             column = ours[: len(windows), encoder.features.index(f"watch/{channel}/{name}")]
             require(np.allclose(column, table[f"{axis}_{titles[f'tsfel.{function}']}"], 1e-4, 1e-4), name)
-    return Row("inertial_features", len(ours) / seconds, len(windows) / slow, "windows/s")
+    sorting, _ = timed(lambda: np.sort(sliding_window_view(values, 50, axis=0)[::15].copy()), 9)
+    ceiling = share_of(sorting, seconds, "sorting each window")
+    return Row("inertial_features", len(ours) / seconds, len(windows) / slow, "windows/s", ceiling)
 
 
 def image_features() -> Row:
@@ -70,7 +73,7 @@ def image_features() -> Row:
     colour, texture = error[:774].reshape(3, 258), error[774:]
     require(colour[:, 256:].max() < 3 and colour[:, :256].sum(axis=1).max() < 0.3, "colour features")
     require(texture.mean() < 0.02, "texture features")
-    ceiling = f"decoding alone gives {len(ours) / decoding:.0f} frames/s; we reach {decoding / seconds:.0%} of that"
+    ceiling = share_of(decoding, seconds, "decoding")
     return Row("image_features", len(ours) / seconds, len(theirs) / slow, "frames/s", ceiling)
 
 
@@ -80,15 +83,16 @@ def video_windows() -> Row:
 
     starts = np.random.default_rng(0).integers(0, (VIDEO_SECONDS - 1) * PROXY_RATE, 300)
     with _footage() as path:
-        making, stream = timed(lambda: make_proxy(path, path.with_name("proxy.mp4"), PROXY_RATE, PROXY_SIZE), 1, False)
+        stream = make_proxy(path, path.with_name("proxy.mp4"), PROXY_RATE, PROXY_SIZE)
         seconds, ours = timed(lambda: [stream.values[start : start + PROXY_RATE] for start in starts])
+        in_order, _ = timed(lambda: stream.values[:], 9)
         reader = decord.VideoReader(str(path), height=ours[0].shape[1], width=ours[0].shape[2])
         clips = (starts[:12, None] + np.arange(PROXY_RATE)) * (FRAME_RATE // PROXY_RATE)
         slow, theirs = timed(lambda: [reader.get_batch(clip).asnumpy() for clip in clips], warm_up=False)
     first, second = np.array(ours[: len(theirs)], float), np.array(theirs)
     require(np.abs(first - second).mean() < min(8, np.abs(first[:, 1:] - second[:, :-1]).mean() / 2), "clips")
-    note = f"bound by decoding the proxy, which took {making / VIDEO_SECONDS:.2f} s to make per second of video"
-    return Row("video_windows", len(ours) / seconds, len(theirs) / slow, "clips/s", note)
+    ceiling = share_of(in_order / VIDEO_SECONDS, seconds / len(ours), "decoding the proxy in order")
+    return Row("video_windows", len(ours) / seconds, len(theirs) / slow, "clips/s", ceiling)
 
 
 def _opencv_loop(path: Path, frames: int) -> np.ndarray:

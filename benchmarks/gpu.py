@@ -7,31 +7,22 @@ The goals are 5 times the plain loop in training and embedding, and a GPU that w
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from benchmarks.plain_lara import plain, published
-from benchmarks.steps import now, one_epoch
-from benchmarks.timing import Row, require, timed
+from benchmarks.lara import Bench
+from benchmarks.steps import one_epoch
+from benchmarks.timing import now
 from har.cli import main as har
-from har.data.store import Store
-from har.datasets.published import import_lara
 from har.files import write_json
-from har.models.engine import best_device, torch_engine
-from har.models.network import masked
-from har.models.running import Excerpt, run
+from har.models.engine import best_device
 from har.settings import CONFIGS, read_yaml
 
-WINDOW, HOP, STEP_WINDOWS = 200, 25, 256
 Rows = Iterator[dict[str, Any]]
 
 
@@ -76,45 +67,12 @@ def video(folder: Path, tiny: bool) -> Rows:
 
 def lara(folder: Path, tiny: bool) -> Rows:
     """Against the network run window by window in float32, at its best batch size, on the same device."""
-    store, theirs = _simulated("lara", folder, tiny), published(frames=WINDOW, filters=1 if tiny else 64)
-    torch.save(theirs, folder / "published.pt")
-    model = import_lara(folder / "published.pt").at_hop(HOP / 200)
-    model.save(folder / "lara.ckpt")
-    network, recording = model.network.to(best_device()), next(iter(Store(store).recordings.values()))
-    excerpt = Excerpt(recording, network.schema, network.grid, 0, recording.duration)
-    samples = torch.from_numpy(excerpt.samples("body", 0, excerpt.length("body"))).to(best_device())
-    windows = network.get_submodule("encoders.body.scaling")(*masked(samples)).unfold(0, WINDOW, HOP).transpose(1, 2)
-    theirs["state_dict"] = {name: weight.to(best_device()) for name, weight in theirs["state_dict"].items()}
-    with torch.no_grad():
-        expected = plain(theirs, windows[:16]).sigmoid().cpu().numpy()
-        baseline = _best_rate(lambda batch: plain(theirs, batch), windows)
+    bench = Bench(folder, best_device(), *((1, 20) if tiny else ()))
+    baseline, expected = bench.plain_rate()
     for name, bf16 in (("tcnn_embed", False), ("tcnn_embed_bf16", True)):
-        seconds, found = timed(partial(_attributes, torch_engine(network.answer, best_device(), bf16), excerpt))
-        require(np.abs(found[:16] - expected).max() < 1e-2, "the attributes")  # A GPU convolves in TensorFloat-32.
-        yield asdict(Row(name, len(found) / seconds, baseline, "windows/s"))
-    changes = _settings(tiny) | {"model.network.encoders.body.weights": str(folder / "lara.ckpt")}
-    clock = one_epoch(store, "lara_cnn", changes, folder / "run")
-    row = Row("tcnn_train", STEP_WINDOWS / clock.seconds[0], _plain_training(theirs, windows), "windows/s")
-    yield asdict(row) | {"waiting": clock.waiting}
-
-
-def _attributes(engine: Any, excerpt: Excerpt) -> np.ndarray:
-    return np.concatenate([chunk["attributes"] for chunk in run(engine, excerpt, ["body"], 0, 0)])
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    return timed(lambda: (work(), now()))[0]
-
-
-def _best_rate(work: Callable[[Tensor], object], windows: Tensor) -> float:
-    return max(len(batch) / _seconds(partial(work, batch)) for batch in (windows[:size] for size in (16, 64, 128)))
-
-
-def _plain_training(theirs: dict[str, Any], windows: Tensor) -> float:
-    """Gradients add up over batches of the best size, and the same optimiser steps once per 256 windows."""
-    optimiser = torch.optim.AdamW([one.requires_grad_() for one in theirs["state_dict"].values()], 1e-6, fused=True)
-    rate = _best_rate(lambda batch: F.softplus(plain(theirs, batch)).mean().backward(), windows)
-    return STEP_WINDOWS / (STEP_WINDOWS / rate + _seconds(optimiser.step))
+        yield asdict(bench.embed(name, baseline, expected, bf16))
+    row, waiting = bench.train(5 if tiny else 100)
+    yield asdict(row) | {"waiting": waiting}
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
-"""The full-size LARa network, embedding and in training, and LARa's files."""
+"""The full-size LARa network, embedding and in training."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,105 +8,113 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from lightning.pytorch.callbacks import LambdaCallback
 from torch import Tensor
 
 from benchmarks.plain_lara import plain, published
-from benchmarks.timing import Row, require, timed
+from benchmarks.steps import Clock, assembled
+from benchmarks.timing import Row, require, share_of, share_of_peak, timed
 from har.data.folds import Split, whole
 from har.data.module import WindowData
 from har.data.store import Store
 from har.datasets.manifest import load_manifest
 from har.datasets.prepare import prepare
 from har.datasets.published import import_lara
-from har.io.lara import CHANNELS
 from har.models import lara_bounds
 from har.models.checkpoint import Checkpoint
 from har.models.engine import torch_engine
 from har.models.network import masked
 from har.models.running import Excerpt, run
-from har.settings import merge
 from har.simulation import lara as simulated
-from har.training.config import ModelConfig, read_config
 from har.training.fit import Session, fit
 from har.training.task import Task
 from har.training.trainer import new_trainer, quietly
 
 WINDOW, HOP, EPOCHS, STEP_WINDOWS = 200, 25, 30, 256
-BATCH_SIZES = (4, 8, 16, 32)
-# Floating-point operations per window when overlapping windows share their convolutions.
-FLOP = 2 * 126 * 64 * (HOP * 5 * (1 + 3 * 64) + 184 * 256)
 
 
 class Bench:
-    """A simulated two-minute recording, and a full-size network with random weights in both layouts."""
+    """A simulated recording, and a network with random weights in both layouts. The defaults are the full size."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: torch.device, filters: int = 64, seconds: int = 120) -> None:
         self.folder, self.path, self.weights = folder, folder / "lara.h5", folder / "full.ckpt"
-        simulated.write(folder / "lara", subjects=1, recordings=1, seconds=120)
+        self.device, self.on_cpu = device, device.type == "cpu"
+        # Floating-point operations per window when overlapping windows share their convolutions.
+        self.flop = 2 * 126 * filters * (HOP * 5 * (1 + 3 * filters) + 184 * 256)
+        simulated.write(folder / "lara", subjects=1, recordings=1, seconds=seconds)
         prepare(load_manifest("lara"), folder / "lara", self.path)
         (self.recording,) = Store(self.path).recordings.values()
-        self.theirs = published(frames=WINDOW, filters=64)
+        self.theirs = published(frames=WINDOW, filters=filters)
         torch.save(self.theirs, folder / "full.pt")
         import_lara(folder / "full.pt").save(self.weights)
         (folder / "full.pt").unlink()
+        self.theirs["state_dict"] = {name: weight.to(device) for name, weight in self.theirs["state_dict"].items()}
         body = self.recording.streams["body"]
-        relative = (
-            body.select(lara_bounds.CHANNELS).values[:]
-            - body.values[:][:, body.info.columns(lara_bounds.ROOT_CHANNELS)]
+        root = body.values[:][:, body.info.columns(lara_bounds.ROOT_CHANNELS)]
+        scaled = (body.select(lara_bounds.CHANNELS).values[:] - root - lara_bounds.LOW) / (
+            lara_bounds.HIGH - lara_bounds.LOW
         )
-        scaled = (relative - lara_bounds.LOW) / (lara_bounds.HIGH - lara_bounds.LOW)
-        frames = torch.tensor(np.where(scaled > 1, 0.99, np.maximum(scaled, 0)), dtype=torch.float32)
+        frames = torch.tensor(np.where(scaled > 1, 0.99, np.maximum(scaled, 0)), dtype=torch.float32, device=device)
         self.windows = frames.unfold(0, WINDOW, HOP).transpose(1, 2)
 
     def plain_rate(self) -> tuple[float, Tensor]:
         """Windows per second at the best batch size, and the attributes of the first windows."""
+        windows, sizes = (self.windows[:64], (4, 8, 16, 32)) if self.on_cpu else (self.windows[:256], (16, 64, 128))
 
         @torch.no_grad()
         def embed(size: int) -> Tensor:
-            return torch.cat([plain(self.theirs, part).sigmoid() for part in self.windows[:64].split(size)])
+            return torch.cat([plain(self.theirs, part).sigmoid() for part in windows.split(size)])
 
-        best = min(BATCH_SIZES, key=lambda size: timed(partial(embed, size), 1, False)[0])
+        best = min(sizes, key=lambda size: self._once(partial(embed, size)))
         seconds, attributes = timed(partial(embed, best), 3, False)
-        return len(attributes) / seconds, attributes
+        return len(attributes) / seconds, attributes.cpu()
 
     def embed(self, name: str, baseline: float, expected: Tensor, bf16: bool) -> Row:
         model = Checkpoint.load(self.weights)
         excerpt = Excerpt(self.recording, model.card.schema, model.card.grid, 0, self.recording.duration)
-        engine = torch_engine(model.network.answer, torch.device("cpu"), bf16)
+        engine = torch_engine(model.network.to(self.device).answer, self.device, bf16)
         seconds, found = timed(lambda: np.concatenate([c["attributes"] for c in run(engine, excerpt, ["body"], 0, 0)]))
-        require(np.abs(found[: len(expected)] - expected.numpy()).max() < (1e-2 if bf16 else 1e-5), "the attributes")
-        return Row(name, len(found) / seconds, baseline, "windows/s", _ceiling(len(found) / seconds * FLOP, bf16))
+        tolerance = 1e-5 if self.on_cpu and not bf16 else 1e-2  # A GPU convolves in TensorFloat-32.
+        require(np.abs(found[: len(expected)] - expected.numpy()).max() < tolerance, "the attributes")
+        rate = len(found) / seconds
+        return Row(name, rate, baseline, "windows/s", share_of_peak(rate * self.flop, self.device, bf16))
 
-    def parts(self, config: str, changes: dict[str, Any]) -> tuple[Task, WindowData]:
-        settings = ModelConfig.model_validate(merge(read_config(config), changes))
-        data = WindowData(self.path, cache=self.folder / "cache", **dict(settings.data))
-        data.split = Split(tuple(whole(data.store)))
-        return Task(self.path, settings.model.network.model_dump(), settings.model.recipe), data
-
-    def frozen_head(self, baseline: float) -> Row:
+    def frozen_head(self, embedded: Row) -> Row:
         """The baseline is charged for the backbone alone, as if its head cost nothing."""
         changes = {
-            "model.network": {"step": HOP / 200, "window": 1.0, "encoders.body.weights": str(self.weights)},
+            "model.network": {"step": HOP / 200, "window": 1.0},
             "data.batching": {"crop": 1.0, "size": STEP_WINDOWS // 8, "per_epoch": None},
         }
-        start = time.perf_counter()
-        task, data = self.parts("frozen", changes)
-        fit(task, data, Session(self.folder / "head", {"max_epochs": EPOCHS, "accelerator": "cpu"}))
-        rate = EPOCHS * len(self.windows) / (time.perf_counter() - start)
-        return Row("frozen_head", rate, baseline, "windows/s", f"{EPOCHS} times the rate of tcnn_embed")
 
-    def train(self) -> Row:
-        task, data = self.parts("lara_cnn", {"model.network.encoders.body.weights": str(self.weights)})
+        def train() -> None:
+            settings = {"max_epochs": EPOCHS, "accelerator": self.device.type}
+            fit(*self._assembled("frozen", changes), Session(self.folder / "head", settings))
+
+        seconds = timed(train, 1, False)[0]
+        ceiling = share_of(len(self.windows) / embedded.ours, seconds, "embedding once")
+        return Row("frozen_head", EPOCHS * len(self.windows) / seconds, embedded.baseline, "windows/s", ceiling)
+
+    def train(self, steps: int = 5) -> tuple[Row, float]:
+        """The row, and the share of the time that lies between steps."""
+        task, data = self._assembled("lara_cnn", {"data.batching.per_epoch": steps})
         self._check_gradients(task)
-        ends: list[float] = []
-        clock = LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
-        settings = {"max_steps": 4, "accelerator": "cpu", "enable_checkpointing": False, "limit_val_batches": 0}
+        clock = Clock()
+        settings = {"max_epochs": 1, "enable_checkpointing": False, "limit_val_batches": 0}
         with quietly():
-            new_trainer(settings, False, [clock], []).fit(task, datamodule=data)
+            new_trainer(settings | {"accelerator": self.device.type}, False, [clock]).fit(task, datamodule=data)
         del task, data
-        rate = STEP_WINDOWS / float(np.median(np.diff(ends)))
-        return Row("tcnn_train", rate, self._plain_training_rate(), "windows/s", _ceiling(3 * rate * FLOP, False))
+        rate = STEP_WINDOWS / clock.seconds[0]
+        ceiling = share_of_peak(3 * rate * self.flop, self.device, not self.on_cpu)
+        return Row("tcnn_train", rate, self._plain_training_rate(), "windows/s", ceiling), clock.waiting
+
+    def _assembled(self, config: str, changes: dict[str, Any]) -> tuple[Task, WindowData]:
+        weights = {"model.network.encoders.body.weights": str(self.weights)}
+        task, data = assembled(self.path, config, changes | weights)
+        data.split = Split(tuple(whole(data.store)))
+        return task, data
+
+    def _once(self, work: Callable[[], object]) -> float:
+        """Seconds of work that is too slow to repeat on a processor."""
+        return timed(work, 1, False)[0] if self.on_cpu else timed(work)[0]
 
     def _check_gradients(self, task: Task) -> None:
         first = self.theirs["state_dict"]["conv1_1.weight"].requires_grad_()
@@ -115,7 +122,8 @@ class Bench:
         samples = torch.from_numpy(self.recording.streams["body"].values[: WINDOW + 3 * HOP])[None]
         loss = task.network.eval()({"body": masked(samples)})["attributes"].square().mean()
         (ours,) = torch.autograd.grad(loss, task.network.get_parameter("encoders.body.towers.0.convolutions.0.weight"))
-        require((ours - theirs).norm() < 1e-3 * theirs.norm(), "the first layer's gradient")
+        error = (ours - theirs.cpu()).norm() / theirs.norm().item()
+        require(error < (1e-3 if self.on_cpu else 5e-2), "the first layer's gradient")
         task.train()
 
     def _plain_training_rate(self) -> float:
@@ -127,47 +135,16 @@ class Bench:
             F.binary_cross_entropy_with_logits(logits, torch.zeros_like(logits)).backward()
 
         learn(1)
-        per_window = min(timed(partial(learn, size), 1, False)[0] / size for size in (16, 32, 64, 128))
+        per_window = min(self._once(partial(learn, size)) / len(self.windows[:size]) for size in (16, 32, 64, 128))
         stepping = timed(torch.optim.AdamW(weights, 1e-6, fused=True).step, 1)[0]
         return STEP_WINDOWS / (STEP_WINDOWS * per_window + stepping)
 
 
 def network_rows(folder: Path) -> Iterator[Row]:
-    bench = Bench(folder)
+    bench = Bench(folder, torch.device("cpu"))
     baseline, expected = bench.plain_rate()
-    yield bench.embed("tcnn_embed", baseline, expected, False)
+    yield (embedded := bench.embed("tcnn_embed", baseline, expected, False))
     if torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported():
         yield bench.embed("tcnn_embed_bf16", baseline, expected, True)
-    yield bench.frozen_head(baseline)
-    yield bench.train()
-
-
-def lara_ingest(folder: Path) -> Iterator[Row]:
-    """All of `har prepare` for one annotated recording, against parsing alone."""
-    simulated.write(folder / "all", subjects=1, recordings=1, seconds=120)
-    (folder / "one").mkdir()
-    source = next((folder / "all").rglob("*_norm_data.csv"))
-    source = source.rename(folder / "one" / source.name)
-
-    def ingest() -> None:
-        (folder / "one.h5").unlink(missing_ok=True)
-        prepare(load_manifest("lara"), folder / "one", folder / "one.h5")
-
-    ours, _ = timed(ingest, 7)
-    theirs, table = timed(lambda: np.loadtxt(source, delimiter=",", skiprows=1))
-    (recording,) = Store(folder / "one.h5").recordings.values()
-    stored = recording.streams["body"].select(CHANNELS).values[:] * np.tile(lara_bounds.DEGREES_AND_MM, 22)
-    require(np.allclose(stored, table[:, 2:], atol=1e-2), "the samples")
-    yield Row(
-        "lara_ingest",
-        len(table) / ours,
-        len(table) / theirs,
-        "frames/s",
-        f"{source.stat().st_size / ours / 1e6:.0f} MB/s of text",
-    )
-
-
-def _ceiling(flops: float, bf16: bool) -> str:
-    square = torch.randn(2048, 2048).to(torch.bfloat16 if bf16 else torch.float32)
-    peak = 2 * 2048**3 / timed(lambda: square @ square, 5)[0]
-    return f"{flops / peak:.0%} of the {peak / 1e9:.0f} GFLOP/s of a large matrix product"
+    yield bench.frozen_head(embedded)
+    yield bench.train()[0]

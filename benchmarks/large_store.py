@@ -17,7 +17,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.steps import now, one_epoch
+from benchmarks.steps import one_epoch
+from benchmarks.timing import now
 from har.baselines.embed import embed
 from har.data.store import Store, write_store
 from har.files import write_json

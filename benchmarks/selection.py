@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from benchmarks.timing import Row, require, timed
+from benchmarks.timing import Row, require, share_of, timed
 from har.baselines.selection import Fold, Selector
 from har.baselines.settings import Search
 from har.evaluation.scores import macro_f1
-from har.models.shallow import SHRINKAGE
+from har.models.shallow import SHRINKAGE, gaussians
 
 WINDOWS, MARKERS, HANDS, CLASSES, FOLDS, CHOICES = 8400, 25, 3, 6, 10, 3  # The windows and distances of CAARL.
 
@@ -34,7 +34,8 @@ def greedy_selection() -> Row:
 
     (fast, chosen), (slow, expected) = timed(ours), timed(theirs, repeats=1, warm_up=False)
     require(chosen == expected, f"we chose {chosen}, and it {expected}")
-    ceiling = "No candidate is fitted; most of what remains is each fold's class covariances, computed once."
+    fitting, _ = timed(lambda: [gaussians(features[train], labels[train], SHRINKAGE) for train, _ in splits])
+    ceiling = share_of(fitting, fast, "fitting one QDA per fold")
     return Row("greedy_selection", CHOICES / fast, CHOICES / slow, "choices/s", ceiling)
 
 

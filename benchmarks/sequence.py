@@ -8,17 +8,22 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.metrics import f1_score
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.steps import one_epoch
-from benchmarks.timing import Row, require, timed
+from benchmarks.timing import Row, require, share_of_peak, timed
 from har.data.folds import Piece
+from har.datasets.manifest import load_manifest
+from har.datasets.prepare import prepare
+from har.models.engine import best_device
 from har.recording import frame_labels
+from har.simulation import caarl
 from har.studies.launch import Placement, launch
 from har.studies.plan import Plan
 from har.studies.results import SeedResult
 from har.studies.study import load_study
 
-SHORT = {"trainer.max_epochs": 1, "data.batching.per_epoch": 60, "model.recipe": {"extend": 0, "average": 0}}
+SHORT = {"trainer.max_epochs": 1, "data.batching.per_epoch": 60, "model.recipe.extend": 0}
 FIRST_FOLD = ["01", "05", "09", "13", "17"]
 WINDOW, HOP, KERNELS = 30, 3, 5000
 
@@ -37,11 +42,13 @@ def sequence_fit(folder: Path) -> Iterator[Row]:
     (split,) = plan.splits
     _mini_rocket(plan, split.train[:1], split.train[:1])
     theirs, answers = timed(lambda: _mini_rocket(plan, split.train, split.test), 1, False)
-    launch(plan.jobs("sequence", 1)[:1], Placement(1))
+    with FlopCounterMode(display=False) as counter:
+        launch(plan.jobs("sequence", 1)[:1], Placement(1))
     ours, failures = timed(lambda: launch(plan.jobs("sequence", 0), Placement(1)), 1, False)
     score, rival = SeedResult(plan.jobs("sequence", 0)).scores["macro_f1"], f1_score(*answers, average="macro")
     require(not failures and score > rival, f"macro-F1 {score:.3f} does not pass MiniRocket's {rival:.3f}")
-    yield Row("sequence_fit", 1 / ours, 1 / theirs, "folds/s", f"macro-F1 {score:.3f} against {rival:.3f}")
+    ceiling = share_of_peak(counter.get_total_flops() / ours, best_device())
+    yield Row("sequence_fit", 1 / ours, 1 / theirs, "folds/s", f"{ceiling}; macro-F1 {score:.3f} against {rival:.3f}")
 
 
 def _mini_rocket(plan: Plan, train: tuple[Piece, ...], test: tuple[Piece, ...]) -> np.ndarray:
@@ -67,7 +74,10 @@ def _mini_rocket(plan: Plan, train: tuple[Piece, ...], test: tuple[Piece, ...]) 
     return np.concatenate(found, axis=1)
 
 
-def epoch_overhead(folder: Path) -> float | None:
+def epoch_overhead(folder: Path) -> Iterator[tuple[str, float]]:
     """The share of an epoch of the default model that lies between steps: gathering, augmenting and Lightning."""
+    caarl.write(folder / "caarl", 3, 1, 120)
+    prepare(load_manifest("caarl"), folder / "caarl", folder / "caarl.h5")
     plan = _plan(folder, {})
-    return one_epoch(plan.store_path, "sequence", {}, folder / "run").waiting if plan else None
+    for name, store in ({"caarl": folder / "caarl.h5"} | ({"uw_iom": plan.store_path} if plan else {})).items():
+        yield name, one_epoch(store, "sequence", {}, folder / f"run_{name}").waiting

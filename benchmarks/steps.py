@@ -1,28 +1,20 @@
 """Timing the steps of a real training run."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from lightning import Callback
 
+from benchmarks.timing import now
 from har.data.module import WindowData
 from har.settings import merge
 from har.training.config import ModelConfig, read_config
 from har.training.fit import Session, fit
 from har.training.task import Task
 
-WARM_UP = 2
-
-
-def now() -> tuple[float, float]:
-    """Seconds on the wall and on the processor, once the GPU has done all that it was given."""
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter(), time.process_time()
+WARM_UP = 1
 
 
 class Clock(Callback):
@@ -50,9 +42,15 @@ class Clock(Callback):
         return float(gaps[:, 0].mean() / self.seconds[0])
 
 
+def assembled(store: Path, config: str, changes: Mapping[str, Any]) -> tuple[Task, WindowData]:
+    settings = ModelConfig.model_validate(merge(read_config(config), changes))
+    task = Task(store, settings.model.network.model_dump(), settings.model.recipe)
+    return task, WindowData(store, **dict(settings.data))
+
+
 def one_epoch(store: Path, config: str, changes: Mapping[str, Any], folder: Path) -> Clock:
     """Train a shipped model for one epoch, with validation, calibration and checkpoints."""
-    settings = ModelConfig.model_validate(merge(read_config(config), {"model.recipe.extend": 0, **changes}))
-    task, clock = Task(store, settings.model.network.model_dump(), settings.model.recipe), Clock()
-    fit(task, WindowData(store, **dict(settings.data)), Session(folder, {"max_epochs": 1, "callbacks": [clock]}))
+    task, data = assembled(store, config, {"model.recipe.extend": 0, **changes})
+    clock = Clock()
+    fit(task, data, Session(folder, {"max_epochs": 1, "callbacks": [clock]}))
     return clock

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import TypeVar
+
+import torch
 
 T = TypeVar("T")
 
@@ -34,9 +36,9 @@ def timed(work: Callable[[], T], repeats: int = 3, warm_up: bool = True) -> tupl
         work()
     seconds = []
     for _ in range(repeats):
-        start = perf_counter()
+        start = now()[0]
         result = work()
-        seconds.append(perf_counter() - start)
+        seconds.append(now()[0] - start)
     return median(seconds), result
 
 
@@ -44,3 +46,21 @@ def require(agreed: object, what: str) -> None:
     """Stop a benchmark whose two sides did not do the same work."""
     if not agreed:
         raise AssertionError(f"Ours and the baseline disagree: {what}.")
+
+
+def now() -> tuple[float, float]:
+    """Seconds on the wall and on the processor, once the GPU has done all that it was given."""
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return perf_counter(), process_time()
+
+
+def share_of(floor: float, ours: float, what: str) -> str:
+    """A row's ceiling, from the seconds of a part of the work that cannot be avoided, and of the whole."""
+    return f"{floor / ours:.0%} of the rate of {what} alone"
+
+
+def share_of_peak(flops: float, device: torch.device, bf16: bool = False) -> str:
+    square = torch.randn(2048, 2048).to(device, torch.bfloat16 if bf16 else torch.float32)
+    peak = 2 * 2048**3 / timed(lambda: square @ square, 5)[0]
+    return f"{flops / peak:.0%} of the {peak / 1e9:.0f} GFLOP/s of a large matrix product"

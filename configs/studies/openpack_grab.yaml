@@ -11,4 +11,6 @@ models:
   svm: &windows {data.batching: {rule: any, positive: grab}}
   forest: *windows
   mlp: *windows
+  qda: *windows
+  xgboost: *windows
   sequence:

@@ -123,13 +123,20 @@ class Selector:
         return np.reshape(counts, (len(folds), len(sets), self.classes, -1))
 
     def _forest(self, fold: Fold, columns: Columns) -> np.ndarray:
-        from sklearn.ensemble import RandomForestClassifier
+        """A random forest, bagged here because scikit-learn's spends longer setting up a small tree than growing it."""
+        from sklearn import config_context
+        from sklearn.tree import DecisionTreeClassifier
 
         if not columns:
             return confusion(fold.truth, np.full_like(fold.truth, np.bincount(fold.labels).argmax()), self.classes)
-        forest = RandomForestClassifier(self.search.trees, random_state=self.seed)
-        answers = forest.fit(fold.train[:, columns], fold.labels).predict(fold.test[:, columns])
-        return confusion(fold.truth, answers, self.classes)
+        train, test = (np.ascontiguousarray(rows[:, columns], np.float32) for rows in (fold.train, fold.test))
+        random, votes = np.random.RandomState(self.seed), 0
+        tree = DecisionTreeClassifier(max_features="sqrt", random_state=random)
+        with config_context(skip_parameter_validation=True):
+            for _ in range(self.search.trees):
+                drawn = np.bincount(random.randint(len(train), size=len(train)), minlength=len(train))
+                votes += tree.fit(train, fold.labels, drawn, check_input=False).predict_proba(test, check_input=False)
+        return confusion(fold.truth, tree.classes_[np.argmax(votes, 1)], self.classes)
 
     def columns(self, names: Sequence[str]) -> list[int]:
         return [*self.base, *(column for name in names for column in self.candidates[name])]

@@ -34,6 +34,7 @@ class Augmentation(Settings):
         offset: A sensor channel's bias, in its standard deviations over the batch.
         wander: How far gain and offset drift besides, within seconds: no two repetitions are alike.
         image_shift: Share of its width and height by which a video moves.
+        zoom: Share by which a video grows or shrinks, a little differently in width and height.
         brightness: Share by which a video gets brighter or darker.
     """
 
@@ -49,6 +50,7 @@ class Augmentation(Settings):
     offset: float = Field(0.25, ge=0)
     wander: float = Field(0.4, ge=0)
     image_shift: float = Field(0.08, ge=0, lt=1)
+    zoom: float = Field(0.2, ge=0, lt=1)
     brightness: float = Field(0.15, ge=0, lt=1)
 
 
@@ -145,22 +147,24 @@ def _wear(samples: Samples, info: StreamInfo, settings: Augmentation, draws: _Dr
 
 
 def _film(samples: Samples, settings: Augmentation, draws: _Draws) -> Samples:
-    """Moves each clip by whole pixels, with black coming in at the edges."""
+    """Moves and scales each clip about its centre. A pixel takes its nearest source, or the nearest at the edge."""
     values, mask = samples
-    height, width = values.shape[2:4]
-    shifts = (draws.within(settings.image_shift, 2).cpu() * torch.tensor([height, width])).round().long()
-    moved = torch.zeros_like(values)
-    for clip, (down, right) in enumerate(shifts.tolist()):
-        moved[clip, :, _span(down, height), _span(right, width)] = values[
-            clip, :, _span(-down, height), _span(-right, width)
-        ]
+    zooms = (1 + settings.zoom) ** (draws.within(0.6, 1) + draws.within(0.4, 2))
+    shifts = draws.within(settings.image_shift, 2)
+    rows, columns = (_sources(values.shape[2 + axis], zooms[:, axis], shifts[:, axis]) for axis in range(2))
+    places = (
+        (rows[:, :, None] * values.shape[3] + columns[:, None])[..., None] * 3 + torch.arange(3).to(rows)
+    ).flatten(1)
+    moved = values.flatten(2).gather(2, places[:, None].expand(-1, values.shape[1], -1)).view(values.shape)
     if settings.brightness:
         moved = (moved * (1 + draws.within(settings.brightness, 1, 1, 1, 1))).clamp_(max=255).to(values.dtype)
     return moved, mask
 
 
-def _span(shift: int, size: int) -> slice:
-    return slice(max(shift, 0), size + min(shift, 0))
+def _sources(size: int, zooms: Tensor, shifts: Tensor) -> Tensor:
+    """(batch, size) the pixel along one axis from which each one comes."""
+    places = torch.arange(size, device=zooms.device) - (size - 1) / 2
+    return (places / zooms[:, None] + (size - 1) / 2 - size * shifts[:, None]).round().long().clamp(0, size - 1)
 
 
 def _rotation(vectors: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Video encoders: a network that sees one frame at a time, averaged over each window."""
 
+from math import ceil
 from typing import Literal
 
 import torch
@@ -14,6 +15,7 @@ from har.recording import Schema
 WEIGHTS = ("timm/resnet18.a1_in1k", "model.safetensors")
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SMALL_SIDE = 64
+LONG_CHANGE = 1.0  # Seconds.
 PIXELS_AT_ONCE = 1 << 20
 
 
@@ -22,7 +24,7 @@ class VideoFrames(Encoder):
 
     Args:
         network: `resnet18` (He et al., 2016) gives 512 features of a frame. `small` is cheap enough to train from
-            scratch on a CPU. It sees brightness, its change since the frame before, and where things are.
+            scratch on a CPU. It sees brightness, its change over a frame and over a second, and where things are.
         pretrained: Whether `load_pretrained` gives `resnet18` its ImageNet weights. `small` has none.
         width: The number of features of `small`.
         region: The part of the picture to look at: left, top, right and bottom as shares from 0 to 1.
@@ -46,7 +48,8 @@ class VideoFrames(Encoder):
         info, small = schema.stream(stream), network == "small"
         self.grid, self.rate, self.streams = grid, info.rate, [stream]
         self.pretrained = pretrained and not small
-        self.look_back = int(small)
+        lag = max(1, round(LONG_CHANGE * info.rate))
+        self.look_back = ceil(lag / grid.hop(info.rate)) if small else 0
         self.features = [f"{stream}/{network}_{number}" for number in range(width if small else 512)]
         rows, columns = range(info.frame_shape[0]), range(info.frame_shape[1])
         left, top, right, bottom = region
@@ -55,7 +58,7 @@ class VideoFrames(Encoder):
         sides = len(rows[self.rows]), len(columns[self.columns])
         if min(sides) < 16:
             raise HarError(f"Video of {sides[1]} x {sides[0]} pixels is too small. It needs 16 or more on each side.")
-        self.network: _Small | _ResNet = _Small(*sides, width) if small else _ResNet()
+        self.network: _Small | _ResNet = _Small(*sides, width, lag) if small else _ResNet()
         self.network.to(memory_format=torch.channels_last)
 
     def load_pretrained(self) -> None:
@@ -107,28 +110,33 @@ class _ResNet(nn.Module):
 class _Small(nn.Module):
     """Four convolutions down to a coarse map, all of which goes into one linear layer."""
 
-    mixing: Tensor  # From two frames to the later one and the change.
+    mixing: Tensor  # From a frame and two earlier ones to that frame and its changes.
 
-    def __init__(self, height: int, width: int, features: int) -> None:
+    def __init__(self, height: int, width: int, features: int, lag: int) -> None:
         super().__init__()
-        self.shrink = max(1, min(height, width) // SMALL_SIDE)
+        self.shrink, self.lags = max(1, min(height, width) // SMALL_SIDE), (1, lag)
         rows, columns = (-(-(side // self.shrink // 4) // 4) for side in (height, width))
-        layers: list[nn.Module] = []
-        for inputs, outputs, kernel, stride in ((2, 16, 4, 4), (16, 32, 3, 2), (32, 32, 3, 1), (32, 48, 3, 2)):
-            layers += [_convolution(inputs, outputs, kernel, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+        # Pooling, where a longer stride would be cheaper, keeps a thin arm from looking new at every position.
+        layers: list[nn.Module] = [
+            _convolution(3, 16, 4, 2),
+            nn.MaxPool2d(2),
+            nn.BatchNorm2d(16),
+            nn.ReLU(inplace=True),
+        ]
+        for inputs, outputs, stride in ((16, 32, 2), (32, 32, 1), (32, 48, 2)):
+            layers += [_convolution(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
         self.layers = nn.Sequential(*layers)
-        self.register_buffer("mixing", torch.tensor([[1.0, 2.0], [0.0, -2.0]]) / 128, persistent=False)
+        self.register_buffer("mixing", torch.tensor([[1.0, 2, 2], [0, -2, 0], [0, 0, -2]]) / 128, persistent=False)
         # Normalised, these features neither drown the other encoders' nor vanish beside them as they learn.
         self.out = nn.Sequential(nn.Linear(48 * rows * columns, features), nn.BatchNorm1d(features, affine=False))
 
     def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(frames, height, width, 2): green, which stands for brightness, now and in the frame before if known."""
+        """(frames, height, width, 3): green, which stands for brightness, now and at each of the lags."""
         green = frames[..., 1].contiguous()
-        own = torch.arange(frames.shape[1], device=frames.device)
-        before = (own - 1).clamp(min=0)
-        earlier = torch.where(mask[:, before, 0], before, own)
         crops = torch.arange(frames.shape[0], device=frames.device)[:, None]
-        return torch.stack([green, green[crops, earlier]], -1).flatten(0, 1)
+        return torch.stack([green, *(green[crops, _earliest(mask[..., 0], lag)] for lag in self.lags)], -1).flatten(
+            0, 1
+        )
 
     def forward(self, pictures: Tensor) -> Tensor:
         planes = (pictures.float() @ self.mixing).permute(0, 3, 1, 2)
@@ -136,8 +144,15 @@ class _Small(nn.Module):
         return self.out(self.layers(planes).permute(0, 2, 3, 1).flatten(1))
 
 
+def _earliest(known: Tensor, lag: int) -> Tensor:
+    """For each frame of (batch, time), the number of the earliest known one that is at most `lag` before it."""
+    own = torch.arange(known.shape[1], device=known.device)
+    near = (own[:, None] - torch.arange(lag + 1, device=known.device)).clamp(min=0)
+    return torch.where(known[:, near], near, own[:, None]).amin(-1)
+
+
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel % 2, bias=False)
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False)
     # This keeps the scale of features steady when the network is frozen untrained.
     nn.init.kaiming_normal_(layer.weight)
     return layer

@@ -1,5 +1,6 @@
 """Running one job: train, predict the held-out data, and record it all."""
 
+import gc
 import time
 import traceback
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ def attempt(job: Job, watch: Watch | None = None) -> str:
     except Exception as error:
         write_text(job.folder / "error.txt", traceback.format_exc())
         return f"{type(error).__name__}: {error} (see {job.folder / 'error.txt'})"
+    finally:
+        gc.collect()  # Lightning's objects refer to one another, and so would keep the job's data.
     return ""
 
 

@@ -1,5 +1,6 @@
 """Long-lived worker processes, one per GPU or core, that never outlive their parent."""
 
+import gc
 import io
 import logging
 import multiprocessing
@@ -59,13 +60,15 @@ def _room() -> int:
 
 @contextmanager
 def limited(threads: int) -> Iterator[None]:
-    """Keep torch, BLAS and OpenMP to `threads`."""
+    """Keep torch, BLAS and OpenMP to `threads`, and the garbage collector to the objects that are made inside."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
+    gc.freeze()
     try:
         with threadpool_limits(threads):
             yield
     finally:
+        gc.unfreeze()
         torch.set_num_threads(before)
 
 

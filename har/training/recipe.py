@@ -10,8 +10,10 @@ class Recipe(Settings):
 
     Attributes:
         lr: AdamW's peak learning rate, reached after `warmup` of the steps and then lowered along a cosine.
-        backbone_lr: The share of that rate for encoders that start from pretrained weights.
-        weight_decay: AdamW's, on matrices only.
+        muon_lr: The same for the hidden matrices and convolutions of parts that start from random weights, which Muon
+            then trains. It learns far more from few clips of video. Null leaves them to AdamW.
+        backbone_lr: The share of `lr` for encoders that start from pretrained weights.
+        weight_decay: On matrices only.
         warmup: The share of the steps over which the rate rises.
         balance: A step's weight is its class's share of the time, or with `decode` its segment's length, to the
             power of minus this.
@@ -29,6 +31,7 @@ class Recipe(Settings):
     """
 
     lr: float = Field(2e-3, gt=0)
+    muon_lr: float | None = Field(None, gt=0)
     backbone_lr: float = Field(0.3, ge=0)
     weight_decay: float = Field(0.01, ge=0)
     warmup: float = Field(0.1, ge=0, lt=1)

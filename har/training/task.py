@@ -22,6 +22,7 @@ from har.models.predicting import check_input
 from har.models.spec import NetworkSpec
 from har.settings import check
 from har.training.losses import total_loss
+from har.training.muon import MuonAdamW
 from har.training.recipe import Recipe
 
 SCALING_BATCHES = 16
@@ -144,22 +145,32 @@ class Task(LightningModule):
         pretrained = [self.network.encoders[name] for name, made in self.card.provenance["backbones"].items() if made]
         slow = {parameter for encoder in pretrained for parameter in encoder.parameters()}
         rest = [parameter for parameter in self.network.parameters() if parameter not in slow]
-        groups = self._groups(rest, 1.0)
-        groups += self._groups((p for p in self.network.parameters() if p in slow), self.recipe.backbone_lr)
+        hidden = self._hidden() - slow if self.recipe.muon_lr else set()
+        groups = self._groups((p for p in rest if p not in hidden), self.recipe.lr)
+        groups += [{**own, "muon": True} for own in self._groups((p for p in rest if p in hidden), self.recipe.muon_lr)]
+        groups += self._groups(
+            (p for p in self.network.parameters() if p in slow), self.recipe.lr * self.recipe.backbone_lr
+        )
         if not groups:
             raise HarError("This model has nothing to train: its encoders are frozen and its head has no weights.")
         # In mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
         fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
-        optimiser = torch.optim.AdamW(groups, fused=fused)
+        optimiser = MuonAdamW(groups) if hidden else torch.optim.AdamW(groups, fused=fused)
         steps, warmup = max(1, int(self.trainer.estimated_stepping_batches)), self.recipe.warmup
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate((step + 0.5) / steps, warmup))
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def _groups(self, parameters: Iterable[nn.Parameter], share: float) -> list[dict[str, Any]]:
+    def _hidden(self) -> set[Tensor]:
+        """The weights of linear layers and convolutions, but for those with a row per class or attribute."""
+        outputs = len(self.network.schema.classes), len(self.network.schema.attributes)
+        layers = (one for one in self.network.modules() if isinstance(one, nn.Linear | nn.Conv1d | nn.Conv2d))
+        return {layer.weight for layer in layers if len(layer.weight) not in outputs}
+
+    def _groups(self, parameters: Iterable[nn.Parameter], rate: float | None) -> list[dict[str, Any]]:
         trained = [parameter for parameter in parameters if parameter.requires_grad]
         decays = ((self.recipe.weight_decay, True), (0.0, False))
         groups = [(decay, [p for p in trained if (p.ndim > 1) == matrices]) for decay, matrices in decays]
-        return [{"params": own, "lr": self.recipe.lr * share, "weight_decay": decay} for decay, own in groups if own]
+        return [{"params": own, "lr": rate, "weight_decay": decay} for decay, own in groups if own]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["har"] = self.card.to_dict()

@@ -96,3 +96,15 @@ def test_all_frames_of_a_clip_move_alike():
     assert len(places) == 8
     assert 0 < (places - 10).abs().max() <= 4
     assert moved.max() == pytest.approx(255)
+
+
+def test_zoom_scales_a_picture_about_its_centre():
+    frames = torch.zeros(32, 1, 80, 60, 3, dtype=torch.uint8)
+    frames[:, :, 20:60, 20:40] = 250
+    inputs = {"video": (frames, torch.ones(32, 1, 1, dtype=torch.bool))}
+    lit = (
+        only(inputs, Schema({"video": info("video", ("r", "g", "b"))}, ("a",)), zoom=0.25)["video"][0][:, 0, ..., 1] > 0
+    )
+    heights = lit.any(2).sum(1)
+    assert 32 <= heights.min() < 38 < 42 < heights.max() <= 50
+    assert torch.equal(lit, lit.flip(1, 2))

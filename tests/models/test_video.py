@@ -62,11 +62,22 @@ def test_masked_padding_changes_nothing(training, size):
 
 
 def test_a_frame_reaches_only_as_far_as_declared():
-    encoder, inputs = build(network="small"), clips(1, 14)
+    encoder, inputs = build(network="small"), clips(1, 22)
     before = encoder(inputs)
     inputs["video"][0][:, 5] = 0
-    assert (encoder(inputs) != before).any(-1)[0].tolist() == [False, True, True, True, False, False]
-    assert (encoder.look_back, encoder.look_ahead) == (1, 0)
+    assert (encoder(inputs) != before).any(-1)[0].tolist() == [
+        False,
+        True,
+        True,
+        True,
+        False,
+        False,
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert (encoder.look_back, encoder.look_ahead) == (5, 0)
 
 
 def test_the_small_network_learns_the_direction_of_motion():

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.browser import render
+from tests.guides.pages import SHORT
+
+
+@pytest.mark.parametrize("track", ["warehouse", "grabbing"])
+def test_the_demo(har, tmp_path, track):
+    out, changes = tmp_path / "demo", SHORT | {"model.recipe.extend": 0, "data.batching.size": 2}
+    words = [word for key, value in changes.items() for word in ("--set", f"common.{key}={value}")]
+    har(
+        "demo",
+        "--out",
+        out,
+        "--track",
+        track,
+        "--set",
+        "folds.test=[[" + {"warehouse": "S17", "grabbing": "P1"}[track] + "]]",
+        *words,
+    )
+    har("predict", out / "model", out / "example.yaml", "--out", tmp_path / "again.csv")
+    assert (tmp_path / "again.csv").read_text() == (out / "example/segments.csv").read_text()
+    assert list(out.glob("wandb/offline-run-*"))
+    for page in ("report.html", "time_study.html"):
+        assert "imulated" in " ".join(render(out / page)["notices"])
+
+
+def test_the_demo_leaves_other_folders_alone(har, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert "did not write" in har("demo", "--out", tmp_path, status=1).err
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]

@@ -1,0 +1,172 @@
+"""Every `har` command that a page shows is run, in its order, on small stand-ins for the files that it names."""
+
+import re
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+import torch
+import yaml
+
+from benchmarks.plain_lara import published
+from har.cli import _parser, main
+from har.settings import merge, read_yaml
+from tests import recorded
+from tests.guides.pages import PAGES, ROOT, SHORT, all_commands, blocks, write_watch
+from tests.stores import tiny_store
+
+BRIEF = SHORT | {"model.recipe.extend": 0}
+# One fold of each shipped study, and of the papers' many models one of each kind.
+CUTS = {
+    "box_lifting": {"folds.test": [["S2"]]},
+    "uw_iom": {"folds.test": [["01"]]},
+    "actrectut": {"folds.test": [["subject1"]]},
+    "openpack_grab": {
+        "folds.count": 2,
+        "paper.stratified": None,
+        "models.forest.model.network.head.trees": 3,
+        "models.mlp.model.network.head.iterations": 3,
+    },
+    "openpack_operations": {"folds.count": 2},
+    "box_lifting_context": {"folds": {"by": "subject", "count": 2}, "paper.selection": None},
+    "caarl": {"folds.count": 2, "paper.selection": None},
+    "grabbing": {"folds.count": 2, "paper.stratified": None},
+    "utd_mhad_rgb": {"common.model.network.encoders.video": {"pretrained": False, "region": [0.35, 0.2, 0.65, 0.5]}},
+}
+KEPT = {"box_lifting_context": ["qda"], "caarl": ["qda"], "grabbing": ["svm", "frozen"]}
+SMALLER = {"--seeds": "0", "--trials": "2", "--wandb": "offline"}
+SIMULATION = ["--subjects", 2, "--recordings", 1, "--seconds", 25]
+# Where the pages' commands expect each public data set.
+PUBLIC = {
+    "box-lifting/raw_data": "box_lifting",
+    "MTL-ERA/Data/UW": "uw_iom",
+    "openpack-dataset/data/openpack/v1.0.0": "openpack",
+    "OPENPACK": "openpack",
+    "ActRecTut/Data": "actrectut",
+}
+NEED_PUBLIC = re.compile(r"--root (DATA|OPENPACK|box-lifting)|camera\.mp4")
+
+
+def brief(path):
+    content = read_yaml(path)
+    if "models" in content:
+        models = {name: content["models"][name] for name in KEPT.get(path.stem, content["models"])}
+        return merge(merge(content | {"models": models}, CUTS.get(path.stem, {})), {"common": BRIEF})
+    return merge(content, BRIEF | {"data.batching.size": 2}) if "trainer" in content else content
+
+
+def shorten(monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    for module in ("har.training.config", "har.studies.study"):
+        monkeypatch.setattr(f"{module}.read_yaml", brief)
+
+
+def run(line):
+    assert main(line.split()) == 0
+
+
+def watches():
+    """A reader's own recordings, and models of them."""
+    for seed, name in enumerate(("anna", "ben", "chloe")):
+        write_watch(Path("shifts", name, "monday.csv"), seed)
+    for seed, name in enumerate(("new_shift", "shift", "monday", "tuesday", "watch", "new_data/S2/lift")):
+        write_watch(Path(f"{name}.csv"), 5 + seed, seconds=6 if name == "shift" else 12)
+    for name, columns in (("acc", "^a.*$"), ("gyro", "^g.*$")):
+        pl.read_csv("watch.csv").select("time (s)", columns, "label").write_csv(f"{name}.csv")
+    shutil.copytree("new_data", "recordings")
+    whole = {"kind": "imu", "files": "{subject}/{recording}.csv"}
+    joined = {"kind": "imu", "join": {name: {"files": f"{name}.csv"} for name in ("acc", "gyro")}}
+    for name, stream in (("manifest", whole), ("joined", joined)):
+        Path(f"{name}.yaml").write_text(yaml.safe_dump({"streams": {"imu": stream}, "labels": {"column": "label"}}))
+    run("prepare manifest.yaml --root new_data --out store.h5")
+    run("prepare joined.yaml --out joined.h5")
+    for store, out in (("store", "model"), ("joined", "two_file_bundle")):
+        run(f"train --config sequence --data.store {store}.h5 --data.batching.per_epoch 40 --out trained/{store}")
+        run(f"export trained/{store}/model.ckpt --out {out}")
+    shutil.copy("trained/store/model.ckpt", "model.ckpt")
+    Path("project.boris").write_text(recorded.boris_project(**{"shift 1": [(1, "", "grab"), (2, "", "grab")]}))
+
+
+def papers():
+    """The papers' data, simulated, and a small network in the published layout."""
+    for kind, folder in (("lara", "lara"), ("caarl", "CAARL"), ("grabbing", "picking")):
+        run(f"simulate {kind} --out {folder} {' '.join(map(str, SIMULATION))}")
+    run("prepare caarl --root CAARL --out caarl.h5")
+    run("prepare grabbing --root picking --out grabbing.h5")
+    shutil.copy(next(Path("lara/OMoCap data").rglob("L01_S07_R01.csv")), ".")
+    Path("checkpoints").mkdir()
+    torch.save(published(frames=200, filters=1), "lara_network.pt")
+    for name in ("network", "cnn_attrib_mocap"):
+        Path(f"checkpoints/{name}.pt").symlink_to(Path("lara_network.pt").resolve())
+
+
+@pytest.fixture(scope="module")
+def brought(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("brought")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.chdir(folder)
+        shorten(monkeypatch)
+        watches()
+        papers()
+    return folder
+
+
+def add_public(shared):
+    links = {name: shared / "data" / own for name, own in PUBLIC.items()}
+    links |= {name: shared / "formats/sync" / name for name in ("camera.mp4", "gyroscope.csv")}
+    links |= {f"utd_mhad/{path.name}": path for path in (shared / "data/utd_mhad").rglob("a[12]_s*_t1_*")}
+    for name, target in links.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).symlink_to(target)
+
+
+def add_for(page):
+    """What one page has its reader write, or means by a name that others use too."""
+    if page.stem in ("models", "clusters"):
+        tiny_store(Path("store.h5")), tiny_store(Path("other.h5"), seed=1)
+        Path("my_parts.py").write_text(blocks("docs/models.md", "python")[0])
+        Path("search.yaml").write_text(blocks("docs/clusters.md", "yaml", "## Sweeps")[0])
+
+
+def smaller(words, shared):
+    words = [SMALLER.get(before, word) for before, word in zip(["", *words], words, strict=False)]
+    more = {"simulate": SIMULATION, "select-context": ["--set", "most=1", "--set", "trees=2", "--set", "shortlist=1"]}
+    more |= {"stream": ["--speed", "inf"], "compare": ["--jobs", 1], "sweep": ["--jobs", 1]}
+    return [shared / "data" / words[1] if word == "DATA" else word for word in words] + more.get(words[0], [])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.realdata] * bool(NEED_PUBLIC.search(page.read_text())))
+        for page in PAGES
+        if all_commands(page)
+    ],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_the_commands_run(har, brought, tmp_path, monkeypatch, request, page):
+    monkeypatch.chdir(shutil.copytree(brought, tmp_path / "reader", symlinks=True))
+    monkeypatch.syspath_prepend(Path.cwd())
+    shorten(monkeypatch)
+    shared = request.getfixturevalue("shared") if request.node.get_closest_marker("realdata") else None
+    if shared:
+        add_public(shared)
+    add_for(page)
+    for words in all_commands(page):
+        if "--slurm" in words:  # It needs a cluster; tests/studies/test_launch.py has a stand-in for one.
+            assert _parser(words[0]).parse_args(words).slurm
+            continue
+        har(*smaller(words, shared))
+        if "--out" in words:
+            assert Path(words[words.index("--out") + 1]).exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
