@@ -1,8 +1,9 @@
 """From labels as files spell them to a data set's classes: mapped, checked, in order and without overlaps."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import pairwise
@@ -17,7 +18,7 @@ SLACK_FRAMES = 1.5
 
 
 def _plain(label: str) -> str:
-    return re.sub(r"[\s_]+|(?<=\w)-(?=\D)", "", label.casefold())
+    return re.sub(r"[\s_]+|(?<=\w)-(?=\D)", "", unicodedata.normalize("NFKC", label).casefold())
 
 
 def classify(
@@ -25,7 +26,7 @@ def classify(
 ) -> list[Segment]:
     """The segments of the recording `name`, each with the manifest's attributes or else the files' `attributes`."""
     classes = {label: _class_of(label, manifest, name) for label in {segment.label for segment in labels}}
-    segments = [replace(segment, label=classes[segment.label], confidence=1.0) for segment in labels]
+    segments = [replace(segment, label=classes[segment.label], confidence=1.0) for segment in _mended(labels, classes)]
     # The background fills what is left, so a label that is mapped to it may lie under or over any other.
     segments = _apart([segment for segment in segments if segment.label != manifest.background], name, rate)
     if manifest.background is not None:
@@ -37,6 +38,17 @@ def classify(
         for segment in segments
         if segment.label not in manifest.ignore
     ]
+
+
+def _mended(labels: Sequence[Segment], classes: Mapping[str, str]) -> list[Segment]:
+    """Join what a column of labels falls into where only its spelling changes."""
+    joined: list[Segment] = []
+    for before, segment in pairwise([Segment(0.0, -1.0, ""), *labels]):
+        respelt = before.label != segment.label and _plain(before.label) == _plain(segment.label)
+        touching = before.end == segment.start and before.attributes == segment.attributes
+        same = respelt and touching and classes[before.label] == classes[segment.label]
+        joined.append(replace(joined.pop(), end=segment.end) if same else segment)
+    return joined
 
 
 def _class_of(label: str, manifest: Manifest, recording: str) -> str:

@@ -24,7 +24,7 @@ from har.io.clock import is_clock, parse_clock
 from har.io.contents import Options, distinct
 from har.io.layout import Row, find_header
 from har.io.source import Source, not_text, open_source
-from har.io.units import split_unit
+from har.io.units import si, split_unit
 
 log = logging.getLogger(__name__)
 
@@ -84,8 +84,12 @@ class Table:
         return [row[index] for row in self.sample if index < len(row) and row[index].lower() not in BLANKS]
 
     def is_numeric(self, name: str) -> bool:
-        """Also true of an accountant's (1.5) and 1.5-, so that they are refused and not quietly kept as text."""
-        cells = self.cells(name)[:20]
+        """Also true of (1.5), 1.5- and an axis's `1.5 g`, so that they are refused and not quietly kept as text."""
+        cells, (plain, unit) = self.cells(name)[:20], split_unit(name)
+        if si(unit)[0] or plain.lower().endswith(tuple("xyz")):
+            cells = [
+                re.sub(r"(?<=\d)\s*[^\d.,]+2?$", lambda end: "" if si(end[0])[0] else end[0], cell) for cell in cells
+            ]
         return bool(cells) and 2 * sum(is_number(cell.strip("()-%")) for cell in cells) >= len(cells)
 
     def text(self, name: str) -> np.ndarray:

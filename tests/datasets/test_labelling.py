@@ -15,6 +15,19 @@ def labelled(tmp_path):
     return lambda *rows: write_labels(tmp_path / "labels" / "a.csv", *rows)
 
 
+def test_a_label_that_is_spelt_otherwise_in_some_rows_stays_one_segment(har, tmp_path):
+    spelt = np.repeat(["walk", "WALK", "\uff57alk", "walk", "pick"], [100, 1, 2, 147, 250])
+    write_watch(tmp_path / "a.csv", labels=False, label=spelt)
+    store = prepared(har, tmp_path, streams=STREAMS, labels={"column": "label"}, classes=["walk", "pick"])
+    assert spans(store["a"]) == HALVES
+
+
+@pytest.mark.parametrize("cell", ["0.25 g", "2.5m/s2"])
+def test_an_axis_with_units_in_its_cells_is_not_taken_for_text(har, tmp_path, cell):
+    write_watch(tmp_path / "a.csv", acc_x=[cell] * 500)
+    assert f"{cell!r} in 'acc_x' is not a number" in refused(har, tmp_path, streams=STREAMS, labels={"column": "label"})
+
+
 def test_a_numeric_label_column_never_becomes_a_channel(har, tmp_path):
     write_watch(tmp_path / "a.csv", labels=False, code=np.repeat([1.0, 2.0], 250), bent=np.repeat([0, 1], [400, 100]))
     store = prepared(har, tmp_path, streams=STREAMS, labels={"column": "code", "attributes": ["bent"]})
