@@ -1,4 +1,4 @@
-"""Keeping memory flat while a long stream of data passes through.
+"""Steering glibc's heap while much data passes through it.
 
 Glibc keeps freed blocks for reuse, but torch's aligned ones seldom fit them again. Left alone, a process grows by
 about half of all that it reads.
@@ -8,8 +8,10 @@ import ctypes
 import sys
 
 BYTES_BETWEEN_TRIMS = 256e6
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+_libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+_trim, _set = (getattr(_libc, name, None) for name in ("malloc_trim", "mallopt"))
 _read = 0
 
 
@@ -20,3 +22,10 @@ def note_read(size: int) -> None:
     if _trim and _read > BYTES_BETWEEN_TRIMS:
         _read = 0
         _trim(0)
+
+
+def reuse_large_blocks() -> None:
+    """Keep even large freed blocks. Mapping them anew takes up to a third of a training step on video."""
+    if _set:
+        _set(M_MMAP_MAX, 0)
+        _set(M_TRIM_THRESHOLD, 1 << 30)

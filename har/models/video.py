@@ -82,7 +82,7 @@ class VideoFrames(Encoder):
         """Outside training, memory is bounded by working on a few frames at a time."""
         if self.training:
             return self.network(pictures)
-        at_once = max(1, PIXELS_AT_ONCE // (pictures.shape[1] * pictures.shape[2]))
+        at_once = max(1, 3 * PIXELS_AT_ONCE // pictures.shape[1:].numel())
         return torch.cat([self.network(part) for part in pictures.split(at_once)])
 
 
@@ -110,8 +110,6 @@ class _ResNet(nn.Module):
 class _Small(nn.Module):
     """Four convolutions down to a coarse map, all of which goes into one linear layer."""
 
-    mixing: Tensor  # From a frame and two earlier ones to that frame and its changes.
-
     def __init__(self, height: int, width: int, features: int, lag: int) -> None:
         super().__init__()
         self.shrink, self.lags = max(1, min(height, width) // SMALL_SIDE), (1, lag)
@@ -126,20 +124,19 @@ class _Small(nn.Module):
         for inputs, outputs, stride in ((16, 32, 2), (32, 32, 1), (32, 48, 2)):
             layers += [_convolution(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
         self.layers = nn.Sequential(*layers)
-        self.register_buffer("mixing", torch.tensor([[1.0, 2, 2], [0, -2, 0], [0, 0, -2]]) / 128, persistent=False)
         # Normalised, these features neither drown the other encoders' nor vanish beside them as they learn.
         self.out = nn.Sequential(nn.Linear(48 * rows * columns, features), nn.BatchNorm1d(features, affine=False))
 
     def pictures(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(frames, height, width, 3): green, which stands for brightness, now and at each of the lags."""
+        """(frames, 3, height, width): green, which stands for brightness, now and at each of the lags."""
         green = frames[..., 1].contiguous()
         crops = torch.arange(frames.shape[0], device=frames.device)[:, None]
-        return torch.stack([green, *(green[crops, _earliest(mask[..., 0], lag)] for lag in self.lags)], -1).flatten(
-            0, 1
-        )
+        earlier = (green[crops, _earliest(mask[..., 0], lag)] for lag in self.lags)
+        return torch.stack([green, *earlier], 2).flatten(0, 1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        planes = (pictures.float() @ self.mixing).permute(0, 3, 1, 2)
+        now, *earlier = (plane.float() / 128 for plane in pictures.unbind(1))
+        planes = torch.stack([now, *((now - before) * 2 for before in earlier)], -1).permute(0, 3, 1, 2)
         planes = F.avg_pool2d(planes, self.shrink) if self.shrink > 1 else planes
         return self.out(self.layers(planes).permute(0, 2, 3, 1).flatten(1))
 

@@ -17,6 +17,7 @@ from har.errors import HarError
 from har.features.contract import Inputs, Standardise
 from har.models.checkpoint import Checkpoint
 from har.models.heads import AttributeRule
+from har.models.heap import reuse_large_blocks
 from har.models.network import pool
 from har.models.predicting import check_input
 from har.models.spec import NetworkSpec
@@ -68,6 +69,8 @@ class Task(LightningModule):
     def setup(self, stage: str) -> None:
         device = self.trainer.strategy.root_device
         self.data.serve(self.network, device, self.learns_attributes)
+        if set(self.network.inputs(self.data.fixed)) & set(self.network.schema.of_kind("video")):
+            reuse_large_blocks()
         seconds = self.data.targets.seconds()
         weights = np.where(seconds > 0, np.maximum(seconds / seconds.sum(), 1e-4) ** -self.recipe.balance, 1.0)
         self.class_weights.copy_(torch.from_numpy(weights / np.average(weights, weights=seconds)))
