@@ -10,8 +10,8 @@ class Recipe(Settings):
 
     Attributes:
         lr: AdamW's peak learning rate, reached after `warmup` of the steps and then lowered along a cosine.
-        muon_lr: The same for the hidden matrices and convolutions of parts that start from random weights, which Muon
-            then trains. Null leaves them to AdamW.
+        muon_lr: The multiple of that rate at which Muon trains the hidden matrices and convolutions of parts that
+            start from random weights. Null leaves them to AdamW.
         backbone_lr: The share of `lr` for encoders that start from pretrained weights.
         weight_decay: On matrices only.
         warmup: The share of the steps over which the rate rises.

@@ -149,11 +149,9 @@ class Task(LightningModule):
         slow = {parameter for encoder in pretrained for parameter in encoder.parameters()}
         rest = [parameter for parameter in self.network.parameters() if parameter not in slow]
         hidden = self._hidden() - slow if self.recipe.muon_lr else set()
-        groups = self._groups((p for p in rest if p not in hidden), self.recipe.lr)
-        groups += [{**own, "muon": True} for own in self._groups((p for p in rest if p in hidden), self.recipe.muon_lr)]
-        groups += self._groups(
-            (p for p in self.network.parameters() if p in slow), self.recipe.lr * self.recipe.backbone_lr
-        )
+        groups = self._groups((p for p in rest if p not in hidden), 1.0)
+        groups += self._groups((p for p in rest if p in hidden), self.recipe.muon_lr or 0.0, muon=True)
+        groups += self._groups((p for p in self.network.parameters() if p in slow), self.recipe.backbone_lr)
         if not groups:
             raise HarError("This model has nothing to train: its encoders are frozen and its head has no weights.")
         # In mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
@@ -169,11 +167,12 @@ class Task(LightningModule):
         layers = (one for one in self.network.modules() if isinstance(one, nn.Linear | nn.Conv1d | nn.Conv2d))
         return {layer.weight for layer in layers if len(layer.weight) not in outputs}
 
-    def _groups(self, parameters: Iterable[nn.Parameter], rate: float | None) -> list[dict[str, Any]]:
+    def _groups(self, parameters: Iterable[nn.Parameter], share: float, muon: bool = False) -> list[dict[str, Any]]:
         trained = [parameter for parameter in parameters if parameter.requires_grad]
         decays = ((self.recipe.weight_decay, True), (0.0, False))
         groups = [(decay, [p for p in trained if (p.ndim > 1) == matrices]) for decay, matrices in decays]
-        return [{"params": own, "lr": rate, "weight_decay": decay} for decay, own in groups if own]
+        settings = {"lr": self.recipe.lr * share, "muon": muon}
+        return [{"params": own, "weight_decay": decay, **settings} for decay, own in groups if own]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["har"] = self.card.to_dict()
