@@ -67,10 +67,8 @@ def video(folder: Path, tiny: bool) -> Rows:
 
 def lara(folder: Path, tiny: bool) -> Rows:
     """Against the network run window by window in float32, at its best batch size, on the same device."""
-    bench = Bench(folder, best_device(), *((1, 20) if tiny else ()))
-    baseline, expected = bench.plain_rate()
-    for name, bf16 in (("tcnn_embed", False), ("tcnn_embed_bf16", True)):
-        yield asdict(bench.embed(name, baseline, expected, bf16))
+    bench = Bench(folder, best_device(), *((4, 20) if tiny else ()))
+    yield from map(asdict, bench.embedding_rows())
     row, waiting = bench.train(5 if tiny else 100)
     yield asdict(row) | {"waiting": waiting}
 

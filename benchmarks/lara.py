@@ -56,7 +56,13 @@ class Bench:
         frames = torch.tensor(np.where(scaled > 1, 0.99, np.maximum(scaled, 0)), dtype=torch.float32, device=device)
         self.windows = frames.unfold(0, WINDOW, HOP).transpose(1, 2)
 
-    def plain_rate(self) -> tuple[float, Tensor]:
+    def embedding_rows(self) -> list[Row]:
+        """Bfloat16 is left out where it is only emulated, which is hundreds of times slower."""
+        native = not self.on_cpu or torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        baseline = self._plain_rate()
+        return [self._embed("tcnn_embed" + "_bf16" * bf16, *baseline, bf16) for bf16 in sorted({False, native})]
+
+    def _plain_rate(self) -> tuple[float, Tensor]:
         """Windows per second at the best batch size, and the attributes of the first windows."""
         windows, sizes = (self.windows[:64], (4, 8, 16, 32)) if self.on_cpu else (self.windows[:256], (16, 64, 128))
 
@@ -68,7 +74,7 @@ class Bench:
         seconds, attributes = timed(partial(embed, best), 3, False)
         return len(attributes) / seconds, attributes.cpu()
 
-    def embed(self, name: str, baseline: float, expected: Tensor, bf16: bool) -> Row:
+    def _embed(self, name: str, baseline: float, expected: Tensor, bf16: bool) -> Row:
         model = Checkpoint.load(self.weights)
         excerpt = Excerpt(self.recording, model.card.schema, model.card.grid, 0, self.recording.duration)
         engine = torch_engine(model.network.to(self.device).answer, self.device, bf16)
@@ -123,7 +129,7 @@ class Bench:
         loss = task.network.eval()({"body": masked(samples)})["attributes"].square().mean()
         (ours,) = torch.autograd.grad(loss, task.network.get_parameter("encoders.body.towers.0.convolutions.0.weight"))
         error = (ours - theirs.cpu()).norm() / theirs.norm().item()
-        require(error < (1e-3 if self.on_cpu else 5e-2), "the first layer's gradient")
+        require(error < (1e-3 if self.on_cpu else 5e-2), f"the first layer's gradient, by {error:.1e} of its size")
         task.train()
 
     def _plain_training_rate(self) -> float:
@@ -142,9 +148,6 @@ class Bench:
 
 def network_rows(folder: Path) -> Iterator[Row]:
     bench = Bench(folder, torch.device("cpu"))
-    baseline, expected = bench.plain_rate()
-    yield (embedded := bench.embed("tcnn_embed", baseline, expected, False))
-    if torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported():
-        yield bench.embed("tcnn_embed_bf16", baseline, expected, True)
-    yield bench.frozen_head(embedded)
+    yield from (rows := bench.embedding_rows())
+    yield bench.frozen_head(rows[0])
     yield bench.train()[0]
