@@ -29,12 +29,14 @@ def like(name: str, pattern: str) -> bool:
     return name == pattern or bool(_glob(pattern).match(name))
 
 
+@cache
 def vector_of(channel: str) -> str:
     """The marker or sensor that a channel is an axis of, or else the channel itself."""
     vector, _, axis = channel.rpartition(".")
     return vector if vector and axis in AXES else channel
 
 
+@cache
 def covers(pattern: str, channel: str) -> bool:
     return like(vector_of(channel), pattern) or like(channel, pattern)
 
@@ -138,14 +140,14 @@ def as_positions(stream: Stream, up: str, body: bool) -> Stream:
     """Turn positions to Z up, and mark as gaps those at exactly (0, 0, 0), which is how many systems write them."""
     points = np.array(list(stream.info.vectors("m").values()), int).reshape(-1, 3)
     values = stream.values[:]
-    if up == "z" and values.all():
-        return stream
-    positions = values[:, points]
-    lost = ~positions.any(axis=2)
+    x, y, z = (values == 0).T[points.T]
+    lost = (x & y & z).T
     if body:  # A body point that is always there is the one that the others are measured from.
         lost &= ~lost.all(axis=0)
+    if up == "z" and not lost.any():
+        return stream
+    positions, values = values[:, points], values.copy()
     positions[lost] = np.nan
-    values = values.copy()
     values[:, points] = z_up(positions, up)
     return replace(stream, values=values)
 

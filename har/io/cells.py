@@ -18,7 +18,7 @@ def is_number(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number or a time, as no heading does."""
-    return len(cell) < 60 and (is_number(cell) or _MOMENT.fullmatch(cell) is not None)
+    return len(cell) < 60 and (NUMBER.fullmatch(cell) or _MOMENT.fullmatch(cell)) is not None
 
 
 def number(cell: str) -> float:
