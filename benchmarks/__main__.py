@@ -3,6 +3,7 @@
 import json
 import logging
 import platform
+import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
@@ -59,11 +60,15 @@ def main(chosen: list[str]) -> None:
     others = {"overhead": overhead, "commands": whole_commands}
     if unknown := set(chosen) - {*RATIOS, *others}:
         sys.exit(f"Unknown parts {sorted(unknown)}. Choose from: {', '.join([*RATIOS, *others])}.")
+    if len(chosen) != 1:
+        # A process each: the thread pool that one baseline leaves behind can slow torch fivefold in the next part.
+        print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}", flush=True)
+        for part in chosen or [*RATIOS, *others]:
+            subprocess.run([sys.executable, "-m", "benchmarks", part], check=True)
+        return
     logging.getLogger("har").setLevel(logging.ERROR)
-    print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-    for part in chosen or [*RATIOS, *others]:
-        with TemporaryDirectory() as folder:
-            others[part](Path(folder)) if part in others else ratios(part, Path(folder))
+    with TemporaryDirectory() as folder:
+        others[chosen[0]](Path(folder)) if chosen[0] in others else ratios(chosen[0], Path(folder))
 
 
 if __name__ == "__main__":

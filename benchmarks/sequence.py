@@ -40,11 +40,12 @@ def sequence_fit(folder: Path) -> Iterator[Row]:
     if not (plan := _plan(folder, {"common": SHORT, "folds": {"test": [FIRST_FOLD], "validation_share": 0}})):
         return
     (split,) = plan.splits
-    _mini_rocket(plan, split.train[:1], split.train[:1])
-    theirs, answers = timed(lambda: _mini_rocket(plan, split.train, split.test), 1, False)
     with FlopCounterMode(display=False) as counter:
         launch(plan.jobs("sequence", 1)[:1], Placement(1))
     ours, failures = timed(lambda: launch(plan.jobs("sequence", 0), Placement(1)), 1, False)
+    # Ours goes first, because MiniRocket's idle threads slow torch's.
+    _mini_rocket(plan, split.train[:1], split.train[:1])
+    theirs, answers = timed(lambda: _mini_rocket(plan, split.train, split.test), 1, False)
     score, rival = SeedResult(plan.jobs("sequence", 0)).scores["macro_f1"], f1_score(*answers, average="macro")
     require(not failures and score > rival, f"macro-F1 {score:.3f} does not pass MiniRocket's {rival:.3f}")
     ceiling = share_of_peak(counter.get_total_flops() / ours, best_device())

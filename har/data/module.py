@@ -42,7 +42,7 @@ class WindowData(LightningDataModule):
         batching: Batching = Batching(),  # noqa: B008
         cache: Path | None = None,
         memory: float = 1.0,
-        workers: int = 0,
+        workers: int = 1,
     ) -> None:
         super().__init__()
         self.store = Store(store)

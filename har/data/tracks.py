@@ -95,8 +95,8 @@ class MeanTrack(Track):
         rows = super()._samples(place, first * self.part, count * self.part)
         parts = rows.reshape(count, self.part, rows.shape[1])
         means = parts.mean(1)
-        gaps = np.isnan(means).nonzero()
-        means[gaps] = torch.from_numpy(parts[gaps[0], :, gaps[1]]).nanmean(1).numpy()
+        if (gaps := np.isnan(means)).any():
+            means[gaps] = torch.from_numpy(parts.transpose(0, 2, 1)[gaps]).nanmean(1).numpy()
         return means
 
 

@@ -21,7 +21,7 @@ class ModelBlock(Settings):
 class DataBlock(Settings):
     batching: Batching = Batching()
     memory: float = Field(1.0, ge=0)
-    workers: int = Field(0, ge=0)
+    workers: int = Field(1, ge=0)
 
 
 class ModelConfig(Settings):

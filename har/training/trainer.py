@@ -28,8 +28,8 @@ TRAINER = {
 FIXED = {"use_distributed_sampler": False, "reload_dataloaders_every_n_epochs": 1}
 # Lightning's advice on things that are done this way on purpose.
 ADVICE = (
-    "many workers|exists and is not empty|in eval mode at the start|sync_dist=True|LeafSpec|`training_step`|"
-    "`srun` command is available|GPU available but not used|args parameter is intended|"
+    "many workers|persistent_workers|exists and is not empty|in eval mode at the start|sync_dist=True|LeafSpec|"
+    "`training_step`|`srun` command is available|GPU available but not used|args parameter is intended|"
     "was deprecated in v4|JsonargparseDeprecation"
 )
 # The variables in which `torchrun` and `srun` give the processes on this node, and those on all nodes.
