@@ -24,7 +24,7 @@ from har.recording import Origin, Recording
 log = logging.getLogger(__name__)
 
 # Raise this when the same files and manifest would be prepared differently.
-RECIPE = 3
+RECIPE = 4
 
 
 def prepare(manifest: Manifest, root: Path | None, out: Path) -> None:
