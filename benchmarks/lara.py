@@ -58,9 +58,11 @@ class Bench:
 
     def embedding_rows(self) -> list[Row]:
         """Bfloat16 is left out where it is only emulated, which is hundreds of times slower."""
-        native = not self.on_cpu or torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-        baseline = self._plain_rate()
-        return [self._embed("tcnn_embed" + "_bf16" * bf16, *baseline, bf16) for bf16 in sorted({False, native})]
+        baseline, expected = self._plain_rate()
+        rows = [self._embed("tcnn_embed", baseline, expected, False)]
+        if not self.on_cpu or torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported():
+            rows.append(self._embed("tcnn_embed_bf16", baseline, expected, True))
+        return rows
 
     def _plain_rate(self) -> tuple[float, Tensor]:
         """Windows per second at the best batch size, and the attributes of the first windows."""

@@ -2,9 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from har.cli.options import add_allow, assignment, names, numbers, positive
 from har.errors import HarError
+
+if TYPE_CHECKING:
+    from har.baselines.baseline import Baseline
 
 MODELS = ("qda", "xgboost", "forest", "svm", "mlp", "rule")
 GROUPED = ("recording", "subject", "time")
@@ -35,24 +39,33 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from har.baselines.baseline import Baseline
     from har.baselines.embeddings import Embeddings
-    from har.baselines.settings import Stratified
-    from har.settings import check
 
     if args.embeddings.resolve() in [path.resolve() for path in (args.out, args.scores) if path]:
         raise HarError(f"That would overwrite {args.embeddings}. Choose another name for the output.")
     file = Embeddings(args.embeddings)
     head = {**dict(args.set), "type": "attribute_rule" if args.model == "rule" else args.model}
     baseline = Baseline.of(file, head, args.features, args.seed, args.allow)
-    scores: dict[str, object] = {}
     if args.out and not args.scores and not file.can_score(baseline.network):
         print("The network learned from every labelled window, so this classifier has no scores.")
+        scores = {}
     else:
-        leaks = args.folds == "stratified"
-        leaking = check(Stratified, {"folds": args.count or 5, "repeats": args.repeats}, "the folds") if leaks else None
-        scores, table = baseline.scores(file.folds(*((None, None) if leaks else (args.folds, args.count))), leaking)
-        print(table.as_text(), table.caption, sep="\n")
-        if args.scores:
-            table.write_csv(args.scores)
+        scores = _score(baseline, args)
     if args.out:
         baseline.checkpoint(scores, args.allow).save(args.out)
         print(f"Saved {args.out}")
+
+
+def _score(baseline: "Baseline", args: Namespace) -> dict[str, Any]:
+    """Show the table of scores, and return those for a card."""
+    from har.baselines.settings import Stratified
+    from har.settings import check
+
+    if args.folds == "stratified":
+        leaking = check(Stratified, {"folds": args.count or 5, "repeats": args.repeats}, "the folds")
+        scores, table = baseline.scores(baseline.file.folds(None, None), leaking)
+    else:
+        scores, table = baseline.scores(baseline.file.folds(args.folds, args.count), None)
+    print(table.as_text(), table.caption, sep="\n")
+    if args.scores:
+        table.write_csv(args.scores)
+    return scores

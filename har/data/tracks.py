@@ -1,6 +1,7 @@
 """One input of many excerpts, from which crops at any speed are gathered in one indexing step."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ class Track:
         self.smooth = info is None or (info.kind not in ("video", "events") and "rad" not in info.units)
         self.held: tuple[Tensor, np.ndarray] | None = None
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         return int(self.lengths.sum()) * self._samples(0, 0, 1).nbytes
 
