@@ -40,13 +40,11 @@ def build_task(
     A head trusts a frozen backbone too much if it learns from outputs on the backbone's own
     training data. So the training data is halved, and each half is described by a backbone that was
     trained on the other. A backbone that is `augmented` never meets the same data twice, and needs
-    none of that.
+    none of that, unless it is so large that its outputs are cached all the same.
     """
     encoders = config.model.network.encoders
-    pretrained = [encoders[name] for name in needs_pretraining(experiment, config)]
-    frozen = [part for part in pretrained if part.frozen]
-    if config.data.batching.augmentation:
-        frozen = [part for part in frozen if not part.augmented]
+    pretrained = needs_pretraining(experiment, config)
+    frozen = [name for name in pretrained if encoders[name].frozen]
     store = experiment.store
     stand_ins: dict[Piece, Network] = {}
     made: list[Path] = []
@@ -55,22 +53,26 @@ def build_task(
         made.append(_pretrain(experiment, config, seed, replace(split, train=pieces)))
         return made[-1]
 
+    def network_with(backbone: Path) -> Network:
+        spec = with_weights(experiment, config, backbone).model.network
+        return build_model(spec, store.schema, store.origin).network
+
+    if config.data.batching.augmentation and any(encoders[name].augmented for name in frozen):
+        cached = network_with(pretrain(split.train)).fixed_encoders(augmenting=True)
+        frozen = [name for name in frozen if name in cached]
     if not frozen:
         backbone = pretrain(split.train) if pretrained else None
     else:
         rest, second = divide(store, split.train, 2)
         halves = tuple(clear_of(store, rest, second)), tuple(second)
-        if any(part.settings.get("provides", "outputs") != "outputs" for part in frozen):
+        if any(encoders[name].settings.get("provides", "outputs") != "outputs" for name in frozen):
             # The embeddings of two backbones mean different things. So there is only one, and the
             # head learns from the other half alone.
             backbone = pretrain(halves[0])
             split = replace(split, train=halves[1])
         else:
             for own, other in (halves, halves[::-1]):
-                path = pretrain(own)
-                spec = with_weights(experiment, config, path).model.network
-                twin = build_model(spec, store.schema, store.origin).network
-                stand_ins |= dict.fromkeys(other, twin)
+                stand_ins |= dict.fromkeys(other, network_with(pretrain(own)))
             backbone = pretrain(split.train)
             split = replace(split, train=halves[0] + halves[1])
 
@@ -81,7 +83,7 @@ def build_task(
     torch.manual_seed(seed)
     task = ActivityTask.from_config(with_weights(experiment, config, backbone), data)
     task.stand_ins = stand_ins
-    seconds = sum(read_card(path).provenance["training_seconds"] for path in made)
+    seconds = sum(read_card(path).provenance["training_seconds"] for path in set(made))
     task.card = task.model.noting(provenance={"pretraining_seconds": seconds}).card
     return task, data
 

@@ -91,6 +91,15 @@ def test_the_head_learns_from_backbones_that_have_not_seen_its_people(out):
         assert seen and not seen & {piece.recording, "r0", "r1"}
 
 
+def test_a_backbone_too_large_to_augment_has_not_seen_the_heads_people_either(out, monkeypatch):
+    monkeypatch.setattr("har.models.network.MAX_AUGMENTED_WEIGHTS", 100)
+    experiment = Experiment.load(out)
+    task, data = build_task(experiment, experiment.study.config("frozen"), 0, experiment.splits[0])
+    seen = {one.recording for one in seen_by(task.card.provenance, experiment.store)}
+    learned = {piece.recording for piece in data.split.train}
+    assert learned and seen and not learned & seen
+
+
 def test_refit_learns_from_everything_and_carries_the_scores(har, out, tmp_path):
     har("refit", out, "--model", "sequence", "--out", tmp_path / "m.ckpt")
     card, store = Checkpoint.load(tmp_path / "m.ckpt").card, Experiment.load(out).store
