@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from har.ingest.sync.matching import Clock, find_clock, match_clocks, read_clock
 from har.io.contents import Contents
 from har.io.read import read_file
 from har.recording import Segment, Stream
+from tests.recordings import write_manifest
 from tests.videos import scene, write_video
 
 clocks = st.builds(Clock, st.floats(-100, 100), st.floats(-0.01, 0.01))
@@ -175,6 +177,25 @@ def test_a_refusal_leaves_a_plot_but_no_result(har, files, tmp_path):
     )
 
 
+def test_one_like_turn_in_unrelated_files_is_only_suggested(har, tmp_path):
+    for seed, (name, seconds) in enumerate([("a_gyro.csv", 12), ("b_gyro.csv", 10.5)]):
+        turning = 0.03 * wander(seconds, seed)
+        turning[-50:, 0] += np.linspace(0, 2, 50)
+        write_gyroscope(tmp_path / name, turning)
+    pair = (tmp_path / "a_gyro.csv", tmp_path / "b_gyro.csv")
+    assert "only in their large turns" in har("sync", *pair, status=1).err
+
+    def prepare(clock, status):
+        first = {"kind": "imu", "files": "a_gyro.csv"}
+        second = {"kind": "imu", "files": "b_gyro.csv", "clock": clock}
+        manifest = write_manifest(tmp_path, streams={"a": first, "b": second})
+        return har("prepare", manifest, "--out", tmp_path / "store.h5", status=status)
+
+    (offset,) = re.findall(r"`clock: \{offset: (\S+)\}`", prepare("motion", 1).err)
+    assert float(offset) == pytest.approx(1.5, abs=0.05)
+    prepare({"offset": float(offset)}, 0)
+
+
 def test_a_known_offset_is_taken_as_given(har, files, tmp_path):
     pair = (files / "gyroscope.csv", files / "other_gyroscope.csv")
     assert (
@@ -209,11 +230,12 @@ def test_simulated_pickers_are_aligned_by_their_gesture(har, tmp_path):
 
 
 @pytest.mark.realdata
-def test_a_real_camera_matches_its_own_gyroscope_and_no_other(shared):
+def test_a_real_camera_suggests_its_own_gyroscope_and_no_other(shared):
     camera, gyroscope = (
         read_file(shared / "formats/sync" / name) for name in ("camera.mp4", "gyroscope.csv")
     )
-    assert find_clock(camera, gyroscope).offset == pytest.approx(1.5, abs=0.05)
+    match = match_clocks(camera, gyroscope)  # It is stabilised, and turns once.
+    assert match.candidate and match.clock.offset == pytest.approx(1.5, abs=0.05)
     backwards = {
         name: replace(stream, values=stream.values[::-1])
         for name, stream in gyroscope.streams.items()
@@ -223,7 +245,8 @@ def test_a_real_camera_matches_its_own_gyroscope_and_no_other(shared):
         (read_file(shared / "formats/video/first_person_gopro.mp4"), gyroscope),
         *((read_file(path), gyroscope) for path in (shared / "formats/imu").glob("*.csv")),
     ]:
-        assert match_clocks(a, b).confidence < 0.5
+        match = match_clocks(a, b)
+        assert match.confidence < 0.5 and not match.candidate
 
 
 def test_a_gyroscope_is_matched_whatever_its_file_is_called(har, tmp_path):

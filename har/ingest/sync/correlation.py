@@ -1,8 +1,9 @@
 """The offset at which two devices' traces of motion agree, and whether chance could do as well.
 
 Agreement is scored in two ways. `_Detail` adds up evidence from many small movements, even if the
-traces are only loosely alike, as those of a hand and a box are. `_Outline` needs just one turn, but
-the traces must be all but the same from end to end, as those of a camera and its gyroscope are.
+traces are only loosely alike, as those of a hand and a box are. `_Outline` finds the one large turn
+that a stabilised camera shares with its gyroscope. Unrelated files can hold a like turn too, so it
+only suggests an offset.
 """
 
 from collections.abc import Sequence
@@ -29,16 +30,17 @@ class Lag:
 
     Attributes:
         offset: B's start on A's clock, in seconds.
+        confidence: From 0 to 1; below `SURE` the offset is not to be used.
         signals: The two traces that agree best there.
         scores: The best score at every offset.
-        coarse: Only the outlines agree, which unrelated files with one similar turn could do too.
+        coarse: Only the outlines agree, so the offset is a candidate to check by eye.
     """
 
     offset: float
     confidence: float
     signals: tuple[Signal, Signal]
     scores: Signal
-    coarse: bool
+    coarse: bool = False
 
 
 def best_lag(a: Sequence[Signal], b: Sequence[Signal]) -> Lag:
@@ -47,23 +49,28 @@ def best_lag(a: Sequence[Signal], b: Sequence[Signal]) -> Lag:
     length_b = max(len(signal.values) for signal in b)
     lags = np.arange(1 - length_b, length_a)
     size = _fast_size(length_a + length_b)
-    found = []
-    for kind in (_Detail, _Outline):
-        traces_a = [kind(signal, size) for signal in a if kind.takes(signal)]
-        traces_b = [kind(signal, size) for signal in b if kind.takes(signal)]
-        pairs = [(x, y) for x, y in product(traces_a, traces_b) if x.signal.kind == y.signal.kind]
-        if pairs:
-            found.append(_judge(pairs, lags))
-    if not found:
+    details = _like_pairs(_Detail, a, b, size)
+    if not details:
         raise HarError(
             f"Matching motion needs at least {MIN_OVERLAP:g} s of movement in both files."
         )
-    return max(found, key=_preference)
+    in_detail = _judge(details, lags)
+    if in_detail.confidence >= SURE:
+        return in_detail
+    outlines = _like_pairs(_Outline, a, b, size)
+    if outlines:
+        in_outline = _judge(outlines, lags)
+        if in_outline.confidence >= SURE:
+            return replace(in_outline, confidence=in_detail.confidence, coarse=True)
+    return in_detail
 
 
-def _preference(lag: Lag) -> tuple[bool, float]:
-    """A sure match in detail beats any match of outlines."""
-    return lag.confidence >= SURE and not lag.coarse, lag.confidence
+def _like_pairs(
+    kind: "type[_Trace]", a: Sequence[Signal], b: Sequence[Signal], size: int
+) -> list[tuple["_Trace", "_Trace"]]:
+    traces_a = [kind(signal, size) for signal in a if kind.takes(signal)]
+    traces_b = [kind(signal, size) for signal in b if kind.takes(signal)]
+    return [(x, y) for x, y in product(traces_a, traces_b) if x.signal.kind == y.signal.kind]
 
 
 def _judge(pairs: Sequence[tuple[Any, Any]], lags: np.ndarray) -> Lag:
@@ -92,7 +99,6 @@ def _judge(pairs: Sequence[tuple[Any, Any]], lags: np.ndarray) -> Lag:
         confidence=max(0.0, 1 - (1 - SURE) ** margins),
         signals=(best_a.signal, best_b.signal),
         scores=Signal("score", highest, start=lags[0] / RATE),
-        coarse=isinstance(best_a, _Outline),
     )
 
 

@@ -3,7 +3,6 @@
 All times here are seconds from the start of a file: its first sample, or for labels their time 0.
 """
 
-import logging
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,8 +16,6 @@ from har.ingest.sync.gestures import gesture_ends
 from har.ingest.sync.traces import Signal, first_time, motion_signals, overall_motion, turning_speed
 from har.io.contents import Contents
 from har.settings import Settings, check, read_yaml
-
-log = logging.getLogger(__name__)
 
 VERSION = 1
 MARK_NAMES = "align|sync"
@@ -57,6 +54,7 @@ class Match:
             gave only marks.
         marks: The times of gestures or marks, for A and for B.
         scores: How well the signals agree at each offset.
+        candidate: The clock is not sure, but is worth checking by eye.
     """
 
     clock: Clock
@@ -66,14 +64,21 @@ class Match:
     signals: tuple[Signal | None, Signal | None] = (None, None)
     marks: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
     scores: Signal | None = None
+    candidate: bool = False
 
     def trusted(self) -> Clock:
         """The clock, or a `HarError` if it is not sure."""
-        if self.confidence < SURE:
-            raise HarError(
-                f"No sure offset (confidence {self.confidence:.2f}, {SURE} needed): {self.doubt}"
+        if self.confidence >= SURE:
+            return self.clock
+        message = f"No sure offset (confidence {self.confidence:.2f}, {SURE} needed): {self.doubt}"
+        if self.candidate:
+            offset = f"{self.clock.offset:.3f}"
+            message += (
+                f" The likely offset is {offset} s. Look at it with `har sync FIRST SECOND --plot "
+                f"sync.png`. If it is right, give the manifest `clock: {{offset: {offset}}}`, or "
+                f"save it with `har sync FIRST SECOND --offset {offset} --out sync.json`."
             )
-        return self.clock
+        raise HarError(message)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `har sync --out` saves it."""
@@ -199,14 +204,22 @@ def _by_gesture(sensor: Contents, marks: list[float]) -> Match:
 
 def _by_motion(a: Contents, b: Contents) -> Match:
     lag = best_lag(motion_signals(a.streams), motion_signals(b.streams))
-    if lag.coarse and lag.confidence >= SURE:
-        log.warning(
-            "The motion agrees in outline but not in detail. Check the offset with "
-            "`har sync --plot`."
-        )
     doubt = (
         "the motion in the two files agrees at no single offset. They may be unrelated, overlap "
         "too briefly or only repeat one movement. Use an alignment gesture and its mark, or give a "
         "known offset."
     )
-    return Match(Clock(lag.offset), lag.confidence, "motion", doubt, lag.signals, scores=lag.scores)
+    if lag.coarse:
+        doubt = (
+            "the two files agree only in their large turns, as a stabilised camera and its "
+            "gyroscope do, but as unrelated files can too."
+        )
+    return Match(
+        Clock(lag.offset),
+        lag.confidence,
+        "motion",
+        doubt,
+        lag.signals,
+        scores=lag.scores,
+        candidate=lag.coarse,
+    )
