@@ -141,7 +141,7 @@ def _file_lines(family: Family) -> list[str]:
     lines = [f"files: {quoted(family.pattern)}"]
     for note in family.contents.notes:
         lines.append(f"# {' '.join(note.split())}")
-    if "time_unit" in family.options:
+    if family.lacks_time_unit:
         lines.append(
             f"time_unit: {BLANK} # The file does not say. One of s, ms, ms/10, us, ns, min."
         )

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from har.errors import HarError
@@ -31,7 +31,7 @@ class Family:
     Attributes:
         roles: The `ROLES` in their paths.
         contents: Those of the first file, with a rate of NaN if it states none.
-        options: What had to be assumed to read it.
+        lacks_time_unit: Whether the file does not say it, so that one was assumed to read it.
         device: What tells the files from those of a like device in the same recording.
         optional: Whether some recordings have no such file.
     """
@@ -39,7 +39,7 @@ class Family:
     files: list[str]
     roles: tuple[str, ...]
     contents: Contents
-    options: dict[str, str] = field(default_factory=dict)
+    lacks_time_unit: bool = False
     device: str = ""
     pattern: str = ""
     optional: bool = False
@@ -65,13 +65,13 @@ def find_families(root: Path, files: Sequence[str]) -> tuple[list[Family], list[
     problems = []
     for (place, roles, _), names in _alike_by_name(files).items():
         try:
-            contents, options = _open(root / names[0])
+            contents, lacks_time_unit = _open(root / names[0])
         except HarError as error:
             problems.append(str(error))
             continue
         kinds = tuple(stream.kind for stream in contents.streams.values())
         key = (place, roles, contents.format, kinds)
-        family = families.setdefault(key, Family([], roles, contents, options))
+        family = families.setdefault(key, Family([], roles, contents, lacks_time_unit))
         family.files += names
     return sorted(families.values(), key=lambda family: -len(family.files)), problems
 
@@ -90,13 +90,14 @@ def _alike_by_name(files: Sequence[str]) -> dict[tuple, list[str]]:
     return groups
 
 
-def _open(path: Path) -> tuple[Contents, dict[str, str]]:
+def _open(path: Path) -> tuple[Contents, bool]:
+    """A file's contents, and whether the unit of its times had to be assumed."""
     try:
-        return read_file(path, rate=float("nan")), {}
+        return read_file(path, rate=float("nan")), False
     except HarError as error:
         if "`time_unit`" not in str(error):
             raise
-    return read_file(path, rate=float("nan"), time_unit="ms"), {"time_unit": "ms"}
+    return read_file(path, rate=float("nan"), time_unit="ms"), True
 
 
 def by_device(
@@ -123,9 +124,9 @@ def by_device(
             files[value].append(name)
         devices = []
         for value, names in files.items():
-            contents, options = _open(root / names[0])
+            contents, lacks_time_unit = _open(root / names[0])
             device = "_".join(filter(None, [value.lower(), family.device]))
-            one = replace(family, files=names, contents=contents, options=options, device=device)
+            one = Family(names, family.roles, contents, lacks_time_unit, device)
             devices += by_device(root, one, labels, label_files)
         return devices
     return [family]
