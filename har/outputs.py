@@ -3,6 +3,8 @@
 Anything else in the way stops it. Call `check_output` before any work is done.
 """
 
+import logging
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +12,9 @@ from pathlib import Path
 
 from har.errors import HarError
 from har.file_kinds import Kind, kind_of
-from har.files import SIMULATED, file_digest, write_text
+from har.files import SIMULATED, atomic, file_digest, write_text
+
+log = logging.getLogger(__name__)
 
 REMEDY = "It is left as it is: move it away, or write elsewhere."
 
@@ -132,14 +136,37 @@ def check_outputs(
 
 @contextmanager
 def watch_for_edits(path: Path | str) -> Iterator[None]:
-    """Note beside a table of labels what this block wrote, so a corrected one is never replaced.
+    """Note beside a table of labels what this block wrote, so a corrected one is never lost.
 
-    A label that is changed in a text editor leaves no other trace.
+    A label that is changed in a text editor leaves no other trace. So an earlier table that no
+    note vouches for, such as a copy, stays as `NAME.DIGEST.bak` if the new one differs from it.
     """
     path = Path(path)
+    backup = _back_up(path)
     _digest_path(path).unlink(missing_ok=True)
     yield
-    write_text(_digest_path(path), file_digest(path))
+    written = file_digest(path)
+    write_text(_digest_path(path), written)
+    if backup == _backup_path(path, written):
+        backup.unlink()
+    elif backup:
+        log.warning("The earlier %s may hold corrections, and is kept as %s.", path.name, backup)
+
+
+def _back_up(path: Path) -> Path | None:
+    """Copy a table, unless it is known to be as har wrote it."""
+    if not path.is_file() or path.stat().st_size == 0:
+        return None
+    if _digest_path(path).is_file() and not _was_edited(path):
+        return None
+    backup = _backup_path(path, file_digest(path))
+    with atomic(backup) as partial:
+        shutil.copy2(path, partial)
+    return backup
+
+
+def _backup_path(path: Path, digest: str) -> Path:
+    return path.with_name(f"{path.name}.{digest[:8]}.bak")
 
 
 def _digest_path(path: Path) -> Path:

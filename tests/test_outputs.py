@@ -250,6 +250,28 @@ def test_a_prediction_with_one_label_corrected_is_kept(har, workspace, tmp_path)
     assert table.read_text() == corrected
 
 
+def test_a_corrected_copy_of_a_prediction_is_not_lost(har, workspace, tmp_path):
+    table = tmp_path / "copy.csv"
+    command = words(FILES["segments.csv"], table)
+    predicted = Path("segments.csv").read_text()
+    corrected = predicted.replace("wave", "rest", 1)
+    table.write_text(corrected)
+    assert "is kept as" in har(*command).err
+    assert table.read_text() == predicted
+    (tmp_path / ".copy.csv.digest").unlink()
+    assert "is kept as" not in har(*command).err  # The same table again needs no copy.
+    assert [path.read_text() for path in tmp_path.glob("*.bak")] == [corrected]
+
+
+def test_a_label_corrected_in_a_study_without_its_notes_is_not_lost(har, workspace, tmp_path):
+    out = shutil.copytree("compared", tmp_path / "out", ignore=shutil.ignore_patterns(".*"))
+    table = out / "forest/seed-0/segments.csv"
+    corrected = table.read_text().replace("wave", "rest", 1)
+    table.write_text(corrected)
+    har(*words(FOLDERS["compared"][0], out))
+    assert [path.read_text() for path in out.rglob("*.bak")] == [corrected]
+
+
 def test_a_label_corrected_in_a_studys_table_is_kept(har, workspace, tmp_path):
     out = shutil.copytree("compared", tmp_path / "out")
     table = out / "forest/seed-0/segments.csv"
