@@ -1,10 +1,14 @@
 """Shallow classifiers as heads. Once fitted they are held as tensors, so nothing is pickled."""
 
 import warnings
+from collections.abc import Mapping
 from itertools import combinations
+from math import ceil
+from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
@@ -14,6 +18,8 @@ from har.grid import Grid
 from har.models.heads import FittedHead
 
 ABSENT_LOGIT = -1e4  # Of a class that the training data lacked.
+SLOPES = np.geomspace(0.1, 20, 31)  # Those tried, in log odds per unit of an SVM's margin.
+MAX_LOG_ODDS = 30.0
 
 
 class ShallowHead(FittedHead):
@@ -108,7 +114,8 @@ class QDA(ShallowHead):
 class SVM(ShallowHead):
     """A support vector machine per pair of classes, with kernel `(x . y / width + 1) ** degree`.
 
-    The logits are the pairs' votes, with ties broken by their margins, and so are not calibrated.
+    A pair's log odds are its margin times one slope, which is fitted on half of the training
+    windows with machines of the other half. The pairs' odds are coupled into class probabilities.
 
     Args:
         degree: Of the kernel.
@@ -120,6 +127,7 @@ class SVM(ShallowHead):
     weights: Tensor  # (support vectors, pairs)
     offsets: Tensor  # (pairs,)
     sides: Tensor  # (pairs, shown): 1 for a pair's first class, and -1 for its second
+    slope: Tensor  # (1,), or empty in the checkpoints of har 0.2.0 and earlier
 
     def __init__(
         self,
@@ -131,7 +139,7 @@ class SVM(ShallowHead):
         cost: PositiveFloat = 1.0,
         most_windows: PositiveInt = 10_000,
     ) -> None:
-        super().__init__(classes, "vectors", "weights", "offsets", "sides")
+        super().__init__(classes, "vectors", "weights", "offsets", "sides", "slope")
         self.width = width
         self.degree = degree
         self.cost = cost
@@ -143,6 +151,23 @@ class SVM(ShallowHead):
         super().fit(features[kept], labels[kept], seed)
 
     def learn(self, features: np.ndarray, labels: np.ndarray, seed: int) -> None:
+        held = _later_half(labels)
+        self._fit_machines(features[~held], labels[~held])
+        margins = self._margins(torch.tensor(features[held], dtype=torch.float32))
+        self.set_buffers(slope=self._best_slope(margins, torch.tensor(labels[held])))
+        self._fit_machines(features, labels)
+
+    def _best_slope(self, margins: Tensor, labels: Tensor) -> np.ndarray:
+        """(1,) the slope with the least cross-entropy, for held-out (windows, pairs) margins."""
+        # As in Platt scaling, the targets are as if one more window had been wrong.
+        smoothing = 1 / (len(labels) + 2)
+        losses = []
+        for slope in SLOPES:
+            logits = self._coupled(float(slope) * margins)
+            losses.append(F.cross_entropy(logits, labels, label_smoothing=smoothing).item())
+        return SLOPES[[np.argmin(losses)]]
+
+    def _fit_machines(self, features: np.ndarray, labels: np.ndarray) -> None:
         from sklearn.svm import SVC
 
         # One matrix product is many times faster than libsvm's own kernel.
@@ -171,12 +196,39 @@ class SVM(ShallowHead):
     def _kernel(self, rows: Tensor, vectors: Tensor) -> Tensor:
         return (rows @ vectors.T).div_(self.width).add_(1).pow_(self.degree)
 
+    def _margins(self, rows: Tensor) -> Tensor:
+        return self._kernel(rows, self.vectors) @ self.weights + self.offsets
+
     def logits(self, rows: Tensor) -> Tensor:
-        margins = self._kernel(rows, self.vectors) @ self.weights + self.offsets
+        if not len(self.slope):
+            return self._votes(self._margins(rows))
+        return self._coupled(self.slope * self._margins(rows))
+
+    def _coupled(self, log_odds: Tensor) -> Tensor:
+        """A class's probability is 1 over 1 plus the sum of every other class's odds against it."""
+        odds = log_odds.clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS).exp()  # Of each pair's first class.
+        firsts, seconds = self.sides.relu(), (-self.sides).relu()
+        against = odds.reciprocal() @ firsts + odds @ seconds
+        return -(1 + against).log()
+
+    def _votes(self, margins: Tensor) -> Tensor:
+        """What a checkpoint without a slope answers: the pairs' votes, which are not calibrated."""
         votes = torch.where(margins >= 0, 0.5, -0.5) @ self.sides
         summed = margins @ self.sides
         tie_breaker = summed / (3 * (summed.abs() + 1))  # Always less than a third of a vote.
         return votes + tie_breaker
+
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *args: Any) -> None:
+        super()._load_from_state_dict({f"{prefix}slope": torch.zeros(0), **state}, prefix, *args)
+
+
+def _later_half(labels: np.ndarray) -> np.ndarray:
+    """Whether each window is in the later half of its class. Neighbours share samples."""
+    later = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        own = np.flatnonzero(labels == label)
+        later[own[ceil(len(own) / 2) :]] = True
+    return later
 
 
 class MLP(ShallowHead):

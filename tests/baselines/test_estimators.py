@@ -60,7 +60,8 @@ def test_a_head_answers_as_its_library_does(name, shown):
     found = probabilities(fitted, new)
     assert not np.delete(found, shown, 1).any()
     if name == "svm":
-        assert np.array_equal(found[:, shown].argmax(1), reference.predict(new))
+        same = found[:, shown].argmax(1) == reference.predict(new)
+        assert same.mean() >= (1 if len(shown) == 2 else 0.95)  # Several can tie in votes.
     else:
         np.testing.assert_allclose(found[:, shown], reference.predict_proba(new), atol=5e-4)
 
@@ -89,6 +90,29 @@ def test_qda_copes_with_a_class_of_one_window_and_a_constant_feature():
     found = probabilities(fitted, features)
     assert np.isfinite(found).all()
     assert found[0].argmax() == 2
+
+
+@pytest.mark.parametrize("shown", [[1, 3], [0, 1, 2, 4]])
+@pytest.mark.parametrize("apart", [0, 3])
+def test_the_svm_is_as_confident_as_it_is_right(shown, apart):
+    def draw(count, seed):
+        features, labels = windows(shown, count, seed)
+        return features + apart * np.eye(CLASSES, WIDTH, dtype=np.float32)[labels], labels
+
+    fitted = head("svm")
+    fitted.fit(*draw(1000, 0))
+    features, labels = draw(3000, 1)
+    found = probabilities(fitted, features)
+    confidence, right = found.max(1), found.argmax(1) == labels
+    for half in np.split(confidence.argsort(), 2):
+        assert confidence[half].mean() == pytest.approx(right[half].mean(), abs=0.08)
+
+
+def test_the_svm_copes_with_one_window_of_each_class():
+    features, _ = windows([0], 3)
+    fitted = head("svm")
+    fitted.fit(features, np.arange(3))
+    assert probabilities(fitted, features).argmax(1).tolist() == [0, 1, 2]
 
 
 def test_the_svm_samples_more_windows_than_it_can_afford():
