@@ -9,7 +9,13 @@ import numpy as np
 
 from har.errors import HarError, listing, unknown
 from har.ingest.patterns import compiled
-from har.report.time_study_cycles import Cycles, cycles_from_step, measure_cycles, unbroken
+from har.report.time_study_cycles import (
+    Cycles,
+    cycles_from_step,
+    measure_cycles,
+    mostly_inside,
+    unbroken,
+)
 from har.report.time_study_gaps import Withheld, time_without_data, withheld_time
 from har.report.time_study_input import Labels
 from har.report.time_study_intervals import Estimate, Units, ratio
@@ -19,7 +25,9 @@ from har.report.time_study_spans import (
     Spans,
     all_lengths,
     by_label,
+    extent,
     gaps,
+    intersection,
     lengths,
     spans_of,
     union,
@@ -143,8 +151,8 @@ def time_study(
         workers[worker] = _measure(own, cycles, classes, postures)
     comparison = None
     if truth:
-        true_cycles = unbroken(_cycle_spans(true, choices), true_missing)
-        comparison = compare_with_truth(found, true, true_cycles, classes)
+        compared_cycles = _compared_cycles(found, true, missing, true_missing, choices)
+        comparison = compare_with_truth(found, true, *compared_cycles, classes)
     return TimeStudy(
         **vars(_measure(found, cycles, classes, postures)),
         labels=labels,
@@ -199,13 +207,30 @@ def _cycle_spans(activities: Activities, choices: Choices) -> dict[str, np.ndarr
     cycles = {}
     for name, found in activities.items():
         if choices.cycle_per_recording:
-            labelled = union(*found.values())
-            cycles[name] = np.array([[labelled.min(), labelled.max()]])
+            cycles[name] = extent(union(*found.values()))
         elif choices.cycle in found:
             cycles[name] = cycles_from_step(found[choices.cycle], choices.shortest_cycle)
         else:
             cycles[name] = EMPTY
     return cycles
+
+
+def _compared_cycles(
+    found: Activities, true: Activities, missing: Spans, true_missing: Spans, choices: Choices
+) -> tuple[Spans, Spans]:
+    """The found cycles and the true ones, in the time that both sides cover."""
+    extents = {}
+    covered = {}
+    for name in true:
+        sides = union(*found[name].values()), union(*true[name].values())
+        extents[name] = intersection(*map(extent, sides))
+        covered[name] = without(extents[name], union(missing[name], true_missing[name]))
+    if choices.cycle_per_recording:
+        cycles = unbroken(unbroken(extents, missing), true_missing)
+        return cycles, cycles
+    found_cycles = unbroken(_cycle_spans(found, choices), missing)
+    true_cycles = unbroken(_cycle_spans(true, choices), true_missing)
+    return mostly_inside(found_cycles, covered), mostly_inside(true_cycles, covered)
 
 
 def _fill_gaps(found: Activities, true: Activities, missing: Spans, background: str) -> None:
@@ -215,7 +240,7 @@ def _fill_gaps(found: Activities, true: Activities, missing: Spans, background: 
         if name in true:
             sides.append(true[name])
         either = union(*found[name].values(), *true.get(name, {}).values())
-        with_data = without(np.array([[either.min(), either.max()]]), missing[name])
+        with_data = without(extent(either), missing[name])
         for side in sides:
             filling = without(with_data, union(*side.values()))
             if len(filling):

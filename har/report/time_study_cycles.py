@@ -17,6 +17,8 @@ from har.report.time_study_spans import (
     overlaps,
 )
 
+MIN_SHARE_INSIDE = 0.9  # The ends of a found cycle are never just those of the true one.
+
 
 @dataclass(frozen=True)
 class Cycles:
@@ -51,6 +53,15 @@ def unbroken(cycles: Spans, missing: Spans) -> dict[str, np.ndarray]:
     kept = {}
     for name, spans in cycles.items():
         kept[name] = spans[overlaps(missing[name], spans) <= TOUCHING]
+    return kept
+
+
+def mostly_inside(cycles: Spans, time: Spans) -> dict[str, np.ndarray]:
+    """The cycles that lie in `time`, but for a little, for each of its recordings."""
+    kept = {}
+    for name, spans in time.items():
+        inside = overlaps(spans, cycles[name])
+        kept[name] = cycles[name][inside >= MIN_SHARE_INSIDE * lengths(cycles[name])]
     return kept
 
 

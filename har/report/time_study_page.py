@@ -167,10 +167,13 @@ def _durations(study: TimeStudy) -> list[Block]:
     for name, total in study.totals.items():
         found[name] = rows[name] = total.durations
         if study.comparison:
-            true[name] = rows[f"{name} (true)"] = study.comparison.deviations[name].true_durations
+            deviation = study.comparison.deviations[name]
+            if deviation.found_count < len(total.durations):
+                found[name] = rows[f"{name} (compared)"] = deviation.found_durations
+            true[name] = rows[f"{name} (true)"] = deviation.true_durations
     caption = "The dot is the median, the box holds half of the occurrences, and the line 90 %."
     if true:
-        caption += " Hollow boxes are the true occurrences in the compared time."
+        caption += " Boxes are of the compared time alone, and hollow ones are the truth."
     figure = plots.distributions(found, study.classes, true)
     return [Plot(figure, caption), _spread_table("Activity", rows)]
 
@@ -192,9 +195,13 @@ def _cycles(study: TimeStudy) -> list[Block]:
         mean += f" (interval {_interval(cycles.mean)})"
     per_hour = f"{3600 / cycles.mean.value:.1f} cycles an hour"
     durations = {"Found": cycles.all}
+    drawn = durations
     if study.comparison and study.comparison.cycles:
-        durations["True"] = study.comparison.cycles.all
-    curves = {name: (np.cumsum(seconds) / 60, seconds) for name, seconds in durations.items()}
+        drawn = {"True": study.comparison.cycles.all}
+        if study.comparison.found_cycles:
+            drawn = {"Found in the compared time": study.comparison.found_cycles.all, **drawn}
+        durations = {**durations, **drawn}
+    curves = {name: (np.cumsum(seconds) / 60, seconds) for name, seconds in drawn.items()}
     parts = {name: Estimate(cycles.parts[name], np.nan, np.nan) for name in study.totals}
     return [
         Text(f"A cycle runs {extent}. It takes {mean}, or {per_hour}. {left_out_note(study)}"),

@@ -46,6 +46,11 @@ def between(edges: np.ndarray) -> np.ndarray:
     return np.c_[edges[:-1], edges[1:]]
 
 
+def extent(spans: np.ndarray) -> np.ndarray:
+    """The one span from the first start to the last end."""
+    return np.array([[spans.min(), spans.max()]])
+
+
 def gaps(spans: np.ndarray) -> np.ndarray:
     """The time from each span's end to the next one's start."""
     return np.c_[spans[:-1, 1], spans[1:, 0]]

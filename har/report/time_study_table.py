@@ -65,10 +65,13 @@ def _rows(study: TimeStudy) -> Iterator[Row]:
         yield {"kind": "withheld cause", "name": cause, "seconds": seconds}
     if comparison:
         for name in study.totals:
-            durations = comparison.deviations[name].true_durations
-            yield {"kind": "true activity", "name": name, **spread(durations)}
+            deviation = comparison.deviations[name]
+            yield {"kind": "true activity", "name": name, **spread(deviation.true_durations)}
+            yield {"kind": "compared activity", "name": name, **spread(deviation.found_durations)}
         if comparison.cycles:
             yield _cycle_row("true cycle", cycle_name, comparison.cycles)
+        if comparison.found_cycles:
+            yield _cycle_row("compared cycle", cycle_name, comparison.found_cycles)
     for worker, work in study.workers.items():
         for row in _work_rows(work, cycle_name):
             yield {**row, "kind": f"worker {row['kind']}", "worker": worker}

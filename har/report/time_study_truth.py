@@ -30,30 +30,41 @@ class Deviation:
         true, found: Its seconds.
         error: Found minus true seconds.
         true_durations: The seconds of each true occurrence that reaches into that time.
-        found_count: The found occurrences that do.
+        found_durations: The same of the found ones.
     """
 
     true: float
     found: float
     error: Estimate
     true_durations: np.ndarray
-    found_count: int
+    found_durations: np.ndarray
 
     @property
     def true_count(self) -> int:
         """The number of true occurrences."""
         return len(self.true_durations)
 
+    @property
+    def found_count(self) -> int:
+        """The number of found occurrences."""
+        return len(self.found_durations)
+
 
 @dataclass(frozen=True)
 class Comparison:
-    """Against the truth, over the `seconds` that both label, of which they agree on a share."""
+    """Against the truth, over the `seconds` that both label, of which they agree on a share.
+
+    Attributes:
+        cycles: The true cycles in the compared time.
+        found_cycles: The found ones there.
+    """
 
     truth: Activities
     seconds: float
     agreement: float
     deviations: dict[str, Deviation]
     cycles: Cycles | None
+    found_cycles: Cycles | None
 
 
 def paired(truth: Labels, names: Sequence[str]) -> Activities:
@@ -70,9 +81,13 @@ def paired(truth: Labels, names: Sequence[str]) -> Activities:
 
 
 def compare_with_truth(
-    found: Activities, true: Activities, true_cycles: Spans, classes: Sequence[str]
+    found: Activities,
+    true: Activities,
+    found_cycles: Spans,
+    true_cycles: Spans,
+    classes: Sequence[str],
 ) -> Comparison:
-    """Compare each activity's time, where both sides have labels."""
+    """Compare each activity's time where both sides have labels, and measure each side's cycles."""
     shared = _shared_time(found, true)
     units = Units.of(shared, true_cycles)
     compared = units.seconds(shared)
@@ -88,13 +103,19 @@ def compare_with_truth(
             found=found_seconds.sum(),
             error=ratio(found_seconds - true_seconds, compared).times(compared.sum()),
             true_durations=_durations_reaching_into(true_spans, shared),
-            found_count=len(_durations_reaching_into(found_spans, shared)),
+            found_durations=_durations_reaching_into(found_spans, shared),
         )
         for name in shared:
             agreed[name].append(intersection(true_spans[name], found_spans[name]))
     agreed_seconds = sum(lengths(union(*parts)).sum() for parts in agreed.values())
-    cycles = measure_cycles(true, true_cycles, classes)
-    return Comparison(true, compared.sum(), agreed_seconds / compared.sum(), deviations, cycles)
+    return Comparison(
+        truth=true,
+        seconds=compared.sum(),
+        agreement=agreed_seconds / compared.sum(),
+        deviations=deviations,
+        cycles=measure_cycles(true, true_cycles, classes),
+        found_cycles=measure_cycles({name: found[name] for name in true}, found_cycles, classes),
+    )
 
 
 def _shared_time(found: Activities, true: Activities) -> dict[str, np.ndarray]:

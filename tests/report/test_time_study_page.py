@@ -112,6 +112,24 @@ def test_workers_are_the_subjects_of_the_truth(har, tmp_path):
     assert (row["worker"], row["seconds"], row["mean"]) == ("'=bo", "84.0", "7.0")
 
 
+def test_cycles_and_durations_are_compared_only_where_the_truth_has_labels(har, tmp_path):
+    """The truth begins late, and lacks a recording. Found steps come a little early."""
+    slow = [Segment(0, 30, "pick low"), Segment(30, 100, ODD)]
+    true = [Segment(s.start + 100, s.end + 100, s.label) for s in work()]
+    early = [Segment(s.start - 0.2, s.end - 0.2, s.label) for s in true]
+    found = [table(tmp_path / "r.csv", slow + early), table(tmp_path / "q.csv", slow * 2, "q")]
+    truth, out = table(tmp_path / "truth.csv", true), tmp_path / "page.html"
+    har("report", *found, "--truth", truth, "--cycle", "pick low", "--out", out)
+    rows = figures(out)
+    assert rows["cycle", "pick low"]["max"] == "99.8"
+    for side in ("true", "compared"):
+        cycle, pick = (rows[f"{side} {kind}", "pick low"] for kind in ("cycle", "activity"))
+        assert (cycle["count"], cycle["mean"], pick["mean"]) == ("11", "10.0", "4.0")
+    assert "Found in the compared time" in out.read_text()
+    har("report", *found, "--truth", truth, "--cycle-per-recording", "--out", out)
+    assert figures(out)["compared cycle", "recording"]["mean"] == "119.8"
+
+
 def test_a_cycle_that_holds_time_without_data_is_left_out(har, tmp_path):
     later = [Segment(s.start + 130_000, s.end + 130_000, s.label) for s in work()]
     found, out = table(tmp_path / "found.csv", work() + later), tmp_path / "page.html"
