@@ -166,6 +166,7 @@ class Recording:
             do not keep it.
         ignored: The start and end of each label that the manifest says to `ignore`.
         notes: The faults that were found in preparing it, and what was done about each.
+        origin: That of the store which it is from, if any.
     """
 
     id: str
@@ -180,6 +181,7 @@ class Recording:
     video: tuple[str, float] | None = None
     notes: tuple[str, ...] = ()
     ignored: tuple[tuple[float, float], ...] = ()
+    origin: "Origin | None" = field(default=None, repr=False, compare=False)
 
     @property
     def duration(self) -> float:

@@ -9,6 +9,7 @@ from har.errors import HarError, listing
 from har.files import YAML_SUFFIXES
 from har.grid import Grid
 from har.models.card import check_fits
+from har.models.centring import check_centring
 from har.models.checkpoint import Checkpoint
 from har.models.heads import AttributeRule
 from har.models.network import Network
@@ -46,6 +47,7 @@ def load_source(
     if not is_config:
         source = Checkpoint.load(path, allow)
         check_fits(source.card.schema, schema, model, "The store")
+        check_centring(source.card, origin, model, "The store")
         return source
 
     block = without_auto(read_config(model))[0].get("model")

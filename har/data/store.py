@@ -110,6 +110,7 @@ class Store:
             signatures=tuple(entry.get("signatures", ())),
             ignored=tuple(map(tuple, entry.get("ignored", ()))),
             notes=tuple(entry.get("notes", ())),
+            origin=self.origin,
         )
 
     def _frames(self, place: Mapping[str, Any], info: StreamInfo) -> Frames:

@@ -19,6 +19,7 @@ from har.deploy.result import Result
 from har.deploy.stages import Stage
 from har.errors import HarError, listing
 from har.models.card import Card, check_fits
+from har.models.centring import check_centring
 from har.models.predicting import check_input, predict, predict_unchecked
 from har.models.running import Engine
 from har.recording import Recording
@@ -161,6 +162,8 @@ class Model:
         expected = schema.with_streams([name for name in schema.streams if name not in excused])
         infos = {name: stream.info for name, stream in recording.streams.items()}
         check_fits(expected, replace(schema, streams=infos), self.path, f"Recording {recording.id}")
+        if recording.origin:
+            check_centring(self.card, recording.origin, self.path, "The store")
         for name in expected.streams:
             if recording.streams[name].times is not None:
                 raise HarError(

@@ -12,6 +12,7 @@ from har import __version__
 from har.errors import HarError
 from har.features.contract import Encoder
 from har.models.card import Card, check_fits
+from har.models.centring import check_centring
 from har.models.network import Network
 from har.models.spec import EncoderSpec, NetworkSpec
 from har.models.tensor_files import PREFIX, read_tensors, without_shared, write_tensors
@@ -62,6 +63,9 @@ class Checkpoint:
             if part.weights:
                 sources[name] = cls.load(part.weights, spec.types)
                 parts[name], pretrained[name] = _take_encoder(part, sources[name], schema)
+                taken = {"encoders": {name: parts[name].model_dump()}}
+                backbone = replace(sources[name].card, network=taken)
+                check_centring(backbone, origin, part.weights, "The data")
         network = Network(spec.model_copy(update={"encoders": parts}), schema, spec.types)
 
         backbones = {}
