@@ -93,3 +93,16 @@ def test_refit_and_compare_after_a_label_has_changed(har):
     assert (archive / "results.csv").read_text() == before and (archive / "tables").is_dir()
     assert "qda" not in Path("out/results.csv").read_text()
     har(*refit)
+
+
+def test_recordings_are_not_taken_for_people_unless_the_study_says_so(har, tmp_path):
+    for seed, day in enumerate(("monday", "tuesday", "wednesday")):
+        write_watch(tmp_path / f"{day}.csv", seed)
+    (tmp_path / "manifest.yaml").write_text(MANIFEST.replace("subject", "day"))
+    study = tmp_path / "study.yaml"
+    study.write_text("{data: manifest.yaml, folds: {count: 2}, models: {qda: }}")
+    words = ("compare", study, "--out", tmp_path / "out", "--jobs", 1, "--wandb", "disabled")
+    assert "who is who" in har(*words, status=1).err
+    train = ("train", "--config", "qda", "--data.store", tmp_path / "out/store.h5")
+    assert "who is who" in har(*train, "--data.fold", 0, "--out", tmp_path / "run", status=1).err
+    har(*words, "--set", "folds.by=recording")

@@ -293,6 +293,14 @@ def _group_names(store: Store, by: str) -> list[str]:
     return sorted(sorted(names), key=len)
 
 
+def _names_nobody(store: Store) -> bool:
+    """Whether a manifest left each recording's id to stand for its person."""
+    for recording in store.recordings.values():
+        if "subject" in recording.tags or recording.subject != recording.id:
+            return False
+    return bool(store.origin.reading)
+
+
 def _as_stored(asked: Iterable[str], names: Sequence[str], by: str) -> list[str]:
     """Names from a study, as the store spells them."""
     found = []
@@ -313,6 +321,12 @@ def _group_folds(store: Store, folds: Folds) -> list[tuple[list[Piece], list[Pie
         raise HarError(
             f"Folds by {folds.by} need two or more, and there is only {listing(names)}. "
             "Use `by: time`."
+        )
+    if "by" not in folds.model_fields_set and _names_nobody(store):
+        raise HarError(
+            "The manifest does not say who is who, so a test fold could hold a person who was "
+            "trained on. Capture `{subject}` in its patterns. Or set the folds' `by`: `subject` if "
+            "each recording is of another person, and otherwise `recording`."
         )
     if not tests:
         count = min(folds.count or len(names), len(names))
