@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from har.data.folds import Piece
+from har.data.overlaps import Overlaps
 from har.data.signatures import Signature, prepared_signature
 from har.data.store import Store
 from har.recording import Recording
@@ -46,15 +47,17 @@ def signatures_of(recording: Recording) -> list[Signature]:
 
 
 class _Index:
-    """Finds a store's recordings by fingerprint or by signature."""
+    """Finds a store's recordings by fingerprint, by signature or by the rows that they share."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.names = {fingerprint: name for name, fingerprint in store.fingerprints.items()}
         self.signatures: dict[int | str, list[tuple[str, Signature]]] = defaultdict(list)
+        self.overlaps = Overlaps[str]()
         for name, recording in store.recordings.items():
             for signature in signatures_of(recording):
                 self.signatures[signature.key].append((name, signature))
+                self.overlaps.add(name, signature)
 
     def pieces(
         self,
@@ -71,7 +74,8 @@ class _Index:
             yield Piece(self.names[fingerprint], start, end)
         # A fingerprint of format 1 starts with a digest that newer stores keep as a signature.
         digest = Signature.of_digest(fingerprint.partition("-")[0])
-        for ours in [*map(Signature.parse, signatures), digest]:
+        known = [*map(Signature.parse, signatures), digest]
+        for ours in known:
             for name, theirs in self.signatures.get(ours.key, []):
                 if name in found or not ours.matches(theirs):
                     continue
@@ -83,4 +87,10 @@ class _Index:
                 if end < duration - 1e-6:
                     last = min(last, ours.time_in(theirs, end))
                 if first < last:
+                    yield Piece(name, first, last)
+        for ours in known:
+            for name, shift in self.overlaps.shifts(ours):
+                first = max(0.0, round(start + shift, 6))
+                last = min(self.store[name].duration, round(end + shift, 6))
+                if name not in found and first < last:
                     yield Piece(name, first, last)

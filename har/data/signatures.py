@@ -35,7 +35,8 @@ class Signature:
         last: The same of the last sample.
         own: Whether the source belongs to this recording alone. Other recordings may share
             one that does not, such as the file of a tracked shelf.
-        content: The digest, or the pairs' orders in base 64, the liveliest channel first.
+        content: The digest, or the pairs' orders in base 64, the liveliest channel first. A sketch
+            from `har.data.overlaps` is kept as a digest is.
     """
 
     frames: int

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from har.data.overlaps import Overlaps, is_sketch
 from har.data.signatures import Signature
 from har.errors import HarError
 from har.files import digest, file_digest
@@ -72,12 +73,14 @@ def _format_1_dump(manifest: Manifest) -> str:
 
 
 class CopyCheck:
-    """Refuses a recording whose first stream has the samples of one in another run."""
+    """Refuses a recording whose first stream has the samples of one in another run, or some."""
 
     def __init__(self, file_digests: Mapping[Path, str]) -> None:
         self._file_digests = file_digests
         self._by_file: dict[str, Entry] = {}
         self._by_key: dict[int | str, list[tuple[Entry, Signature, np.ndarray]]] = defaultdict(list)
+        self._entries: dict[str, Entry] = {}
+        self._overlaps = Overlaps[str]()
 
     def add(self, entry: Entry, recording: Recording) -> None:
         """Compare a recording with all that were added before it."""
@@ -93,6 +96,16 @@ class CopyCheck:
             ):
                 _refuse_copy(other, entry)
         candidates.append((entry, signature, level))
+        sketch = next(filter(is_sketch, map(Signature.parse, recording.signatures)), None)
+        # Other files than the first may serve several recordings, and it may have no sketch.
+        if sketch and signature.frames and signature.content:
+            self._add_sketch(entry, sketch)
+
+    def _add_sketch(self, entry: Entry, sketch: Signature) -> None:
+        self._entries[entry.id] = entry
+        for name, _ in self._overlaps.shifts(sketch):
+            _refuse_copy(self._entries[name], entry)
+        self._overlaps.add(entry.id, sketch)
 
 
 def _level_and_spread(stream: Stream) -> tuple[np.ndarray, float]:
@@ -107,7 +120,7 @@ def _level_and_spread(stream: Stream) -> tuple[np.ndarray, float]:
 def _refuse_copy(original: Entry, copy: Entry) -> None:
     if original.run != copy.run:
         raise HarError(
-            f"One recording is listed twice: {original.id} and {copy.id} have the same samples "
-            f"({copy.first_file}), so a test fold would hold training data. Remove one, or give "
-            "both the same `run` in the manifest."
+            f"One recording is listed twice: {original.id} and {copy.id} have the same samples, "
+            f"in whole or in part ({copy.first_file}), so a test fold would hold training data. "
+            "Remove one, or give both the same `run` in the manifest."
         )

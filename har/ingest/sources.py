@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from har.data.overlaps import sketch
 from har.data.signatures import Signature
 from har.errors import HarError
 from har.files import file_digest
 from har.ingest.catalogue import Slot
 from har.ingest.manifest import ClockSpec
 from har.ingest.resample import measured_rate, nominal_rate
-from har.ingest.sync.matching import Clock, find_clock, read_clock
+from har.ingest.sync.matching import Clock, match_clocks, read_clock
 from har.io.contents import Contents
 from har.io.lara import MOCAP_RATE
 from har.io.read import read_file
@@ -111,16 +112,21 @@ class Sources:
 
     def _file_signatures(self, path: Path, clock: Clock, own: bool) -> list[Signature]:
         signatures = []
+        sketches = []
         for stream in self.contents_of(path).streams.values():
             if not stream.frames or not stream.channels:
                 continue
             first, last = clock(stream.stamps[[0, -1]])
             if stream.kind == "video":
                 signatures.append(Signature(0, first, last, own, self.digest(path)))
-            else:
-                signatures.append(Signature.of_samples(stream.values[:], first, last, own))
+                continue
+            values = stream.values[:]
+            signatures.append(Signature.of_samples(values, first, last, own))
+            if signatures[-1].content:  # Counters and switches are alike in any recording.
+                sketches.append(sketch(values, clock(stream.stamps), own))
         # The widest stream is the one most likely to hold the person.
-        return sorted(signatures, key=lambda signature: -len(signature.content))
+        signatures.sort(key=lambda signature: -len(signature.content))
+        return signatures + sketches
 
     def stream_clock(
         self, name: str, spec: ClockSpec, path: Path, parts: Sequence[Stream]
@@ -225,13 +231,13 @@ class Sources:
 
     def _matched(self, path: Path, contents: Contents, mark: str | None) -> Clock:
         """The clock that a gesture, or else all motion, shows against the first stream."""
+        # A match counts from the earliest sample of any part, which need not be time 0.
+        earliest = min(part.first_stamp for part in self.first)
         try:
-            clock = find_clock(Contents("", _numbered(self.first)), contents, mark)
+            match = match_clocks(Contents("", _numbered(self.first)), contents, mark)
+            return replace(match, clock=match.clock.then(Clock(earliest - self.zero))).trusted()
         except HarError as error:
             raise HarError(f"Cannot find the clock of {path}. {error}") from None
-        # That clock counts from the earliest sample of any part, which need not be time 0.
-        earliest = min(part.first_stamp for part in self.first)
-        return clock.then(Clock(earliest - self.zero))
 
     def _check_overlap(self, path: Path, stream: Stream, clock: Clock) -> None:
         start = clock(stream.first_stamp)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from har.data.folds import Piece, whole
+from har.data.overlaps import Overlaps, sketch
 from har.data.provenance import learned_from, seen_by
 from har.data.signatures import Signature
 from har.data.store import Store
@@ -79,6 +80,47 @@ def test_a_piece_moves_with_the_clock(tmp_path):
     )
     (piece,) = seen_by(provenance, store_of(tmp_path, streams={"belt": belt}))
     assert piece[1:] == pytest.approx((2, 5))
+
+
+def keep_rows(source, target, *parts):
+    header, *rows = source.read_text().splitlines(keepends=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(header + "".join(row for part in parts for row in rows[part]))
+
+
+def test_a_trimmed_copy_is_known_and_so_is_its_original(tmp_path):
+    write_people(tmp_path / "old", 1)
+    write_people(tmp_path / "new", 2)
+    keep_rows(tmp_path / "old/p1/watch.csv", tmp_path / "new/anna/watch.csv", slice(150, 450))
+    old = store_of(tmp_path / "old")
+    new = store_of(tmp_path / "new", streams={"watch": WATCH}, labels=[])
+    assert seen_by(provenance_of(old, [Piece("p1", 0, 10)]), new) == [Piece("anna", 0, 6)]
+    assert seen_by(provenance_of(old, [Piece("p1", 4, 7)]), new) == [Piece("anna", 1, 4)]
+    assert seen_by(provenance_of(old, [Piece("p1", 0, 3)]), new) == []
+    assert seen_by(provenance_of(new, [Piece("anna", 0, 6)]), old) == [Piece("p1", 3, 9)]
+
+
+def test_a_trimmed_copy_is_refused_but_the_other_half_is_not(tmp_path):
+    write_people(tmp_path, 1)
+    first, second = tmp_path / "p1/watch.csv", tmp_path / "p2/watch.csv"
+    keep_rows(first, second, slice(250, None))
+    with pytest.raises(HarError, match="p1 and p2 have the same samples"):
+        store_of(tmp_path, labels=[])
+    keep_rows(first, first, slice(250))
+    assert len(store_of(tmp_path, labels=[]).recordings) == 2
+
+
+@given(st.integers(0, 10_000), st.integers(0, 3000), st.integers(1, 3))
+def test_a_quarter_of_a_file_is_found_and_a_like_sensor_at_rest_is_not(seed, first, channels):
+    def flickering(seed):
+        return np.random.default_rng(seed).integers(0, 3, (4000, channels)) / 256
+
+    times, values = np.arange(4000) / 50, flickering(seed)
+    overlaps = Overlaps()
+    overlaps.add("whole", Signature.parse(str(sketch(values, times, True))))
+    part = sketch(values[first : first + 1000, ::-1], times[:1000], True)
+    assert list(overlaps.shifts(part)) == [("whole", pytest.approx(first / 50))]
+    assert not list(overlaps.shifts(sketch(flickering(seed + 1), times, True)))
 
 
 def test_a_video_alone_is_known_again(tmp_path, har):

@@ -74,7 +74,7 @@ def test_misread_positions_are_refused(har, tmp_path, file, settings, cause):
 
 def test_a_marker_that_a_later_file_lacks_is_an_error_or_a_gap(har, tmp_path):
     write_mocap(tmp_path / "a.csv", PERSON | {"BOX": (1, 1, 1)})
-    write_mocap(tmp_path / "b.csv", PERSON | {"CART": (1, 1, 1)})
+    write_mocap(tmp_path / "b.csv", PERSON | {"CART": (1, 1, 1)}, phase=1)
     stream = BODY | {"units": "m", "markers": "*", "rename": {"HAND": "RFIN"}}
     assert "b.csv: Unknown marker 'BOX'" in refused(har, tmp_path, streams={"body": stream})
     body = prepared(har, tmp_path, streams={"body": stream | {"allow_missing": True}})["b"].streams[
