@@ -18,6 +18,7 @@ from har.settings import merge, read_yaml
 from tests import recorded
 from tests.guides.pages import PAGES, ROOT, SHORT, all_commands, blocks, write_watch
 from tests.stores import tiny_store, tiny_study
+from tests.turning import write_panning_camera
 
 BRIEF = SHORT | {"model.recipe.extend": 0}
 SMALL_VIDEO = {"models.frozen.model.network.encoders.video.network": "small"}
@@ -56,7 +57,7 @@ KEPT = {
 }
 SMALLER = {"--seeds": "0", "--trials": "2", "--wandb": "offline"}
 SIMULATION = ["--subjects", 2, "--recordings", 1, "--seconds", 25]
-NEED_PUBLIC = re.compile(r"(?m)--root (DATA|OPENPACK)|camera\.mp4|^har download")
+NEED_PUBLIC = re.compile(r"(?m)--root (DATA|OPENPACK)|^har download")
 # Their Python has a test of its own, or is a file that their commands import.
 OTHER_PYTHON = ("README", "python", "models")
 
@@ -149,7 +150,6 @@ def brought(tmp_path_factory):
 
 def add_public(shared):
     links = {"OPENPACK": shared / "data/openpack"}
-    links |= {name: shared / "formats/sync" / name for name in ("camera.mp4", "gyroscope.csv")}
     links |= {
         f"utd_mhad/{path.name}": path for path in (shared / "data/utd_mhad").rglob("a[12]_s*_t1_*")
     }
@@ -179,6 +179,8 @@ def add_for(page):
         write_watch(Path("new_worker/dana/monday.csv"), 3, seconds=20)
         shutil.copy("manifest.yaml", "new_worker.yaml")
         tiny_study(Path("study.yaml"), tiny_store("tiny.h5"), ["qda"], folds={"test": [["p0"]]})
+    if page.stem == "video-and-sync":
+        write_panning_camera(Path.cwd())
     if page.stem == "files":
         Path("labels.txt").write_text("1 1 5 250 1232\n1 1 7 1233 1392\n2 1 5 251 1226\n")
     if page.stem == "corrections":

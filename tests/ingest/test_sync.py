@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from har.errors import HarError
@@ -15,16 +14,9 @@ from har.io.contents import Contents
 from har.io.read import read_file
 from har.recording import Segment, Stream
 from tests.recordings import write_manifest
-from tests.videos import scene, write_video
+from tests.turning import wander, write_gyroscope, write_panning_camera
 
 clocks = st.builds(Clock, st.floats(-100, 100), st.floats(-0.01, 0.01))
-
-
-def wander(seconds, seed, rate=100, pace=0.12):
-    values = gaussian_filter1d(
-        np.random.default_rng(seed).normal(size=(int(seconds * rate), 3)), pace * rate, axis=0
-    )
-    return values / values.std()
 
 
 def device(values, name="gyro", unit="rad/s", rate=100, kind="imu"):
@@ -49,16 +41,6 @@ def labels(*times, name="Alignment"):
         segments=[Segment(9, 10, "grab")],
         marks=[Segment(time, time, name) for time in times],
     )
-
-
-def write_gyroscope(path, values, rate=100):
-    stamps = 1_500_000_000_000 + np.arange(len(values)) * 1000 // rate
-    rows = [
-        f"{number},{stamp},{x:.5f},{y:.5f},{z:.5f}"
-        for number, (stamp, (x, y, z)) in enumerate(zip(stamps, values, strict=True))
-    ]
-    path.write_text("\n".join(["id,attr_time,attr_x,attr_y,attr_z", *rows]))
-    return path
 
 
 @given(clocks, clocks, st.floats(0, 1e4))
@@ -146,12 +128,8 @@ def test_motion_that_only_repeats_is_refused():
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     """A panning camera, its gyroscope started 2.3 s later, and another one."""
-    folder, angles, wall = tmp_path_factory.mktemp("sync"), wander(12, 5), scene(160, 200)
-    corners = (40 + 9 * angles[::4, :2]).round().astype(int)
-    write_video(
-        folder / "camera.mp4", [wall[top : top + 72, left : left + 96] for top, left in corners]
-    )
-    write_gyroscope(folder / "gyroscope.csv", np.gradient(angles, axis=0)[230:] * -20)
+    folder = tmp_path_factory.mktemp("sync")
+    write_panning_camera(folder)
     write_gyroscope(folder / "other_gyroscope.csv", wander(12, 6))
     return folder
 
