@@ -24,6 +24,8 @@ def network_from_format_1(network: Mapping[str, Any], schema: Schema) -> dict[st
         elif encoder["type"] == "distances" and not encoder.get("markers"):
             body = encoder.get("body") or schema.of_kind("body")[0]
             added = {"markers": named_like(HAND, list(schema.streams[body].vectors("m")))}
+        elif encoder["type"] == "video" and not encoder.get("stream"):
+            added = {"stream": schema.of_kind("video")[0]}
         elif encoder["type"] == "trained":
             inner_schema = Schema.from_dict(encoder["trained_on"])
             added = {"network": network_from_format_1(encoder["network"], inner_schema)}
