@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from har.evaluation.scores import Tally, metrics
+from har.evaluation.scores import Tally, metrics, pooled
 from har.recording import Schema
 
 RESAMPLES = 1000
+MEANS = {"macro_f1": "f1/", "attribute_f1": "attribute_f1/"}  # And how their terms' names start.
 
 
 def resampled(
@@ -39,8 +40,9 @@ def resampled(
     totals = np.zeros((len(distinct), len(names)))
     for counts in seeds:
         tallies = [counts[group] for group in groups]
+        overall = metrics(pooled(tallies), schema)
         for row, drawn in enumerate(_weighted_sums(tallies, distinct)):
-            scores = metrics(drawn, schema)
+            scores = _over_the_same_classes(metrics(drawn, schema), overall)
             totals[row] += [scores.get(name, np.nan) for name in names]
     means = totals[draw_numbers.ravel()] / len(seeds)
     spread = {}
@@ -48,6 +50,19 @@ def resampled(
         centre = 0.0 if np.isnan(values).all() else np.nanmean(values)
         spread[name] = centre + (values - centre) * widened_limit(len(groups)) / ndtri(0.975)
     return spread
+
+
+def _over_the_same_classes(drawn: dict[str, float], overall: dict[str, float]) -> dict[str, float]:
+    """A draw's scores. In its means, a class that it lacks keeps its `overall` F1.
+
+    Rare classes are often the hard ones, so leaving them out would raise the mean.
+    """
+    scores = dict(drawn)
+    for mean, start in MEANS.items():
+        terms = [drawn.get(name, overall[name]) for name in overall if name.startswith(start)]
+        if terms and not np.isnan(drawn[mean]):
+            scores[mean] = sum(terms) / len(terms)
+    return scores
 
 
 def widened_limit(count: int) -> float:

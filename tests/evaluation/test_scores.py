@@ -216,3 +216,16 @@ def test_paired_intervals_see_a_small_steady_difference():
     students = ttest_1samp(np.arange(40, 90, 5) / 100, 0).confidence_interval()
     assert interval(other) == pytest.approx(students, abs=0.01)
     assert interval(other - one, difference=True) == pytest.approx((-0.02, -0.02))
+
+
+def test_an_interval_is_not_raised_by_draws_that_lack_a_rare_hard_class():
+    groups = {}
+    for person in range(6):
+        confusion = np.zeros((3, 4))
+        confusion[0, :2], confusion[1, :2] = (90 + person, 10 - person), (10, 90)
+        confusion[2, 0] = person == 0  # One person shows it once, and it is missed.
+        groups[str(person)] = {"confusion": confusion}
+    schema = Schema({}, ("a", "b", "c"))
+    score = metrics(pooled([*groups.values()]), schema)["macro_f1"]
+    low, high = interval(resampled([groups], schema, ["macro_f1"])["macro_f1"])
+    assert score - 0.02 < low < score < high < score + 0.02
