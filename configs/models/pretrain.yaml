@@ -3,8 +3,9 @@
 model:
   network:
     step: 0.1
+    window: auto # The grid's, and not the encoder's own, so that these short crops hold whole windows.
     encoders:
-      body: {type: temporal_cnn, window: auto, rate: 20, filters: 8, hidden: 96, dropout: 0.1}
+      body: {type: temporal_cnn, rate: 20, filters: 8, hidden: 96, dropout: 0.1}
     head: {type: attribute_rule}
   recipe: {lr: 0.002, class_loss: 0, attribute_loss: 1}
 data:

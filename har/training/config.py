@@ -25,6 +25,7 @@ PUBLISHED = ".pt"  # The suffix by which a backbone is known as one of LARa's ow
 # for each.
 PLANNED = (
     "model.network.step",
+    "model.network.window",
     "model.network.encoders.*.window",
     "model.network.encoders.*.ahead",
     "model.network.head.reach",

@@ -165,6 +165,7 @@ def _plan_temporal_cnns(chooser: _Chooser, spec: NetworkSpec, schema: Schema, gr
             continue
         if not part.weights:
             window = _window(part.settings, schema, grid)
+            chooser.choose("model.network.window", window)
             chooser.choose(f"model.network.encoders.{name}.window", window)
         if spec.look_ahead is not None:
             chooser.choose(f"model.network.encoders.{name}.ahead", 0.0)

@@ -142,3 +142,15 @@ def test_still_improving_means_that_the_last_round_paid():
     assert still_improving([0.5, 0.6, 0.55, 0.7], 4, rounds)
     assert not still_improving([0.5, 0.6, 0.55, 0.605], 4, rounds)
     assert not still_improving([None, None], 2, rounds)
+
+
+def test_a_backbone_is_pretrained_on_the_whole_windows_that_it_later_sees(tmp_path):
+    data = WindowDataModule(tiny_store(tmp_path / "s.h5"), fold=0, batching={"augmentation": None})
+    task = ActivityTask.from_config("pretrain", data).eval()
+    task.connect(data, torch.device("cpu"))
+    dataset = data.dataset("train")
+    crops = next(iter(data.train_dataloader().sampler))
+    first, excerpt = crops.firsts[0], data.excerpts(data.split.train)[crops.excerpts[0]]
+    in_training = task.network.answer(dataset[crops]["inputs"])["attributes"][0].detach()
+    in_use = task.predict_excerpt(excerpt).heads["attributes"][first : first + crops.steps]
+    np.testing.assert_allclose(in_training, in_use, atol=1e-5)
