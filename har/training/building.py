@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 from har.errors import HarError, listing
 from har.models.card import check_fits
+from har.models.centring import check_centring
 from har.models.checkpoint import Checkpoint
 from har.models.spec import EncoderSpec, NetworkSpec
 from har.recording import Origin, Schema
@@ -52,6 +53,7 @@ def continue_model(spec: NetworkSpec, schema: Schema, origin: Origin, path: Path
     """The network of `spec` with all the weights of the checkpoint at `path`, to train further."""
     source = Checkpoint.load(path, spec.types)
     check_fits(source.card.schema, schema, path, "The data")
+    check_centring(source.card, origin, path, "The data")
     classes = source.card.schema.classes
     if new := [name for name in schema.classes if name not in classes]:
         raise HarError(

@@ -26,6 +26,7 @@ from har.evaluation.scores import Scoring, in_classes, metrics, pooled, tally
 from har.features.contract import Inputs
 from har.heap import reuse_freed_blocks
 from har.models.card import Card, check_fits
+from har.models.centring import check_centring
 from har.models.checkpoint import Checkpoint
 from har.models.engine import check_usable, torch_engine
 from har.models.network import Network, pool
@@ -198,6 +199,7 @@ class ActivityTask(LightningModule):
     def check_data(self, data: WindowDataModule) -> None:
         """Stop unless the data has the model's streams, in its units and at its rates."""
         check_fits(self.card.schema, data.schema, "the model", data.store.path)
+        check_centring(self.card, data.store.origin, "the model", data.store.path)
         for recording in data.store.recordings.values():
             check_input(self.card.network["encoders"], recording)
 

@@ -64,3 +64,11 @@ def test_an_imported_network_takes_either(har, folder, tmp_path):
     for name in ("centred", "raw"):
         model, store = tmp_path / "models/lara_mocap.ckpt", folder / f"{name}.h5"
         har("predict", model, store, "--out", tmp_path / "segments.csv")
+
+
+def test_it_is_neither_scored_nor_adapted_in_another_frame(har, folder, tmp_path):
+    model, store = folder / "old.ckpt", folder / "centred.h5"
+    options = ("--config", "sequence", "--checkpoint", model, "--data.store", store)
+    for words in (("eval", *options), ("train", *options), ("adapt", model, store)):
+        refused = har(*words, "--out", tmp_path / words[0], status=1)
+        assert "relative to the lower back" in refused.err
