@@ -1,7 +1,7 @@
 """Video encoders: a network that sees one frame at a time, averaged over each window."""
 
 from math import ceil
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import torch
 import torch.nn.functional as F
@@ -30,7 +30,7 @@ class VideoFrames(Encoder):
     """Features of each frame, averaged over the known frames of each window; zero if it has none.
 
     Args:
-        stream: The video stream; by default the first.
+        stream: The video stream. By default it reads all, each with a network of its own.
         network: `resnet18` (He et al., 2016) gives 512 features of a whole frame. `resnet18_maps`
             stops after its second stage, and says where in the frame things are and move. `small`
             is cheap enough to train from scratch on a CPU. It sees brightness, its change over a
@@ -51,13 +51,13 @@ class VideoFrames(Encoder):
         region: tuple[float, float, float, float] = (0, 0, 1, 1),
     ) -> None:
         super().__init__()
-        stream = stream or next(iter(schema.of_kind("video")), "video")
+        stream, *others = [stream] if stream else schema.of_kind("video") or ["video"]
         if stream not in schema.of_kind("video"):
             raise unknown("video stream", stream, schema.of_kind("video"))
         if network not in NETWORKS:
             raise unknown("video network", network, NETWORKS)
         info = schema.stream(stream)
-        self.streams = [stream]
+        self.streams = [stream, *others]
         self.grid = grid
         self.rate = info.rate
 
@@ -89,18 +89,32 @@ class VideoFrames(Encoder):
         self.pretrained = pretrained and network != "small"
         self.features = [f"{stream}/{network}_{number}" for number in range(width)]
 
+        self.others = nn.ModuleList()
+        for name in others:
+            other = VideoFrames(schema, grid, name, network, pretrained, width, region)
+            self.others.append(other)
+            self.features += other.features
+            self.look_back = max(self.look_back, other.look_back)
+
     def load_pretrained(self) -> None:
         """Take the ImageNet weights, which are downloaded once. A checkpoint has its own."""
         if self.pretrained:
             layers, weights = self.network.get_submodule("layers"), _imagenet_weights()
             layers.load_state_dict({name: weights[name] for name in layers.state_dict()})
+        for other in self.others:
+            cast(VideoFrames, other).load_pretrained()
 
     def fixed_settings(self) -> dict[str, str]:
-        """The stream, which may have been the first that the data had."""
-        return {"stream": self.streams[0]}
+        """The stream, if it reads only one."""
+        return {} if self.others else {"stream": self.streams[0]}
 
     def forward(self, inputs: Inputs) -> Tensor:
-        frames, mask = inputs[self.streams[0]]
+        own = self._of_stream(*inputs[self.streams[0]])
+        if not self.others:
+            return own
+        return torch.cat([own, *(other(inputs) for other in self.others)], -1)
+
+    def _of_stream(self, frames: Tensor, mask: Tensor) -> Tensor:
         pictures = self.network.pictures(frames[:, :, self.rows, self.columns], mask)
         if exporting() or frames.device.type != "cpu":
             features = self._at_fixed_size(pictures, mask.flatten())

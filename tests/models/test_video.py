@@ -7,8 +7,11 @@ from torchvision.transforms.functional import normalize
 
 from har.errors import HarError
 from har.grid import Grid
+from har.models.checkpoint import Checkpoint
+from har.models.spec import NetworkSpec
 from har.models.video import VideoFrames
-from har.recording import Schema, StreamInfo
+from har.recording import Origin, Schema, StreamInfo
+from har.settings import read_config
 
 GRID = Grid(0.2, 0.4)
 
@@ -143,3 +146,20 @@ def test_gaps_do_not_skew_training_at_fixed_shapes(monkeypatch, known):
     found = encoder(inputs)
     assert len(seen[1]) == 16 and seen[1].min() >= 200
     assert torch.equal(found == 0, expected == 0)
+
+
+@pytest.mark.parametrize("config", ["frozen", "end_to_end", "fusion"])
+def test_the_shipped_models_read_every_camera(config, tmp_path):
+    sizes = {"head": (32, 42), "room": (48, 32)}
+    streams = {
+        name: StreamInfo("video", ("r", "g", "b"), ("1",) * 3, 10, frame_shape=(*size, 3))
+        for name, size in sizes.items()
+    }
+    video = read_config(config)["model"]["network"]["encoders"]["video"] | {"pretrained": False}
+    spec = NetworkSpec.model_validate({"encoders": {"video": video}})
+    Checkpoint.create(spec, Schema(streams, ("a", "b")), Origin("set")).save(tmp_path / "m.ckpt")
+    network = Checkpoint.load(tmp_path / "m.ckpt").network
+    inputs = {name: clips(1, 4, size)["video"] for name, size in sizes.items()}
+    for name, size in sizes.items():
+        changed = inputs | {name: clips(1, 4, size)["video"]}
+        assert not torch.equal(network(changed)["classes"], network(inputs)["classes"])
