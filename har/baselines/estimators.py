@@ -127,7 +127,7 @@ class SVM(ShallowHead):
     weights: Tensor  # (support vectors, pairs)
     offsets: Tensor  # (pairs,)
     sides: Tensor  # (pairs, shown): 1 for a pair's first class, and -1 for its second
-    slope: Tensor  # (1,), or empty in the checkpoints of har 0.2.0 and earlier
+    slope: Tensor  # (1,), or empty in the checkpoints of har 0.1.0
 
     def __init__(
         self,
