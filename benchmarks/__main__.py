@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import commands, deploy, features, ingest, lara, selection, sequence
+from benchmarks import commands, deploy, features, full_size, ingest, lara, selection, sequence
 from benchmarks.timing import Row
 from har.files import write_json
 
@@ -67,8 +67,16 @@ def whole_commands(folder: Path) -> None:
     write_json(OUT / "commands.json", rows)
 
 
+def at_full_size(folder: Path) -> None:
+    rows = []
+    for row in full_size.full_size_times(folder):
+        print("{work:26}{seconds:8.2f} s{megabytes:8.0f} MB".format(**row))
+        rows.append(row)
+    write_json(OUT / "full_size.json", rows)
+
+
 def main(chosen: list[str]) -> None:
-    others = {"steps": training_steps, "commands": whole_commands}
+    others = {"steps": training_steps, "commands": whole_commands, "full_size": at_full_size}
     if unknown := set(chosen) - {*RATIOS, *others}:
         sys.exit(f"Unknown parts {sorted(unknown)}. Choose from: {', '.join([*RATIOS, *others])}.")
     if len(chosen) != 1:
