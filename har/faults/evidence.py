@@ -8,6 +8,8 @@ import numpy as np
 
 from har.recording import runs
 
+UNSURE = -1  # What a `Choice` gives while no explanation has a clear lead.
+
 
 class Streak:
     """Holds once something has been true for `seconds` in a row."""
@@ -82,10 +84,21 @@ class Choice:
         start: The evidence that another needs to hold from the start.
         change: That which any change needs later.
         hindsight: See the module.
+        lead: Without hindsight, that by which the best must lead its rivals, or it is `UNSURE`.
+        rivals: (count, count) which explanations are rivals; by default all that differ.
     """
 
-    def __init__(self, count: int, start: float, change: float, hindsight: bool) -> None:
-        self.price, self.hindsight = change, hindsight
+    def __init__(
+        self,
+        count: int,
+        start: float,
+        change: float,
+        hindsight: bool,
+        lead: float = 0.0,
+        rivals: np.ndarray | None = None,
+    ) -> None:
+        self.price, self.hindsight, self.lead = change, hindsight, lead
+        self._rivals = ~np.eye(count, dtype=bool) if rivals is None else rivals
         self._scores = np.full(count, -float(start))
         self._scores[0] = 0
 
@@ -104,6 +117,9 @@ class Choice:
             for second in range(len(choices) - 2, -1, -1):
                 if history[second, choices[second + 1]] > -self.price:
                     choices[second] = choices[second + 1]
+        elif self.lead:
+            close = self._rivals[choices] & (history > -self.lead)
+            choices[close.any(1)] = UNSURE
         return choices
 
     def _all_stays_well(self, evidence: np.ndarray) -> bool:
@@ -116,7 +132,7 @@ class Choice:
         totals = gains.cumsum(0)
         lowest = np.minimum.accumulate(totals - gains)
         scores = totals + np.maximum(self._scores - self._scores[0], -self.price - lowest)
-        if scores.max() > 0:
+        if scores[:, 1:].max() > -self.lead:
             return False
         self._scores = scores[-1]
         return True

@@ -111,7 +111,8 @@ def _turns(sensor: Sensor, recordings: Sequence[_Worn]) -> list[list[Finding]]:
         if usual is None:
             break
         for number, worn in enumerate(recordings):
-            verdicts, _ = TurnCheck(sensor, True, usual).advance(worn.seconds, described[number])
+            check = TurnCheck(sensor, True, usual, strangers=False)
+            verdicts, _ = check.advance(worn.seconds, described[number])
             findings[number] = findings_of(verdicts, worn.duration)
         trusted = [number for number, own in enumerate(findings) if not own]
         if len(trusted) in (0, len(recordings)):

@@ -1,11 +1,12 @@
 """How an inertial sensor is usually worn and moved."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from har.faults.rotations import COMMON, slants, turns
 from har.faults.sensors import Seconds, Sensor
 from har.io.units import GRAVITY
 
@@ -52,6 +53,19 @@ def turning(rotations: np.ndarray, width: int) -> np.ndarray:
     for first in range(4, width, 7):
         matrices[:, first : first + 6, first : first + 6] = shapes
     return matrices
+
+
+@cache
+def turnings(width: int) -> np.ndarray:
+    """What `turning` gives for each of `turns`, and then for each slant of the common ones."""
+    matrices = np.array([turn.matrix for turn in turns()])
+    slanted = slants()[:, None] @ matrices[:COMMON]
+    return turning(np.concatenate([matrices, *slanted]), width)
+
+
+@cache
+def _pairs(count: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(count)
 
 
 @dataclass(frozen=True)
@@ -113,6 +127,37 @@ class Wearing:
         likelihood = (log_weights - squares / 2).max(0)
         shape = described.shape[:-1]
         return likelihood.reshape(shape), np.sqrt(squares.min(0)).reshape(shape)
+
+    def judge_turned(self, described: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Judge (seconds, width) descriptions after each of `turnings`.
+
+        Returns:
+            The (seconds, turnings) log-likelihoods, and (seconds,) whether any is not far.
+        """
+        log_weights = self._arrays[2]
+        rows, columns = _pairs(self.width + 1)
+        padded = np.ones((len(described), self.width + 1), np.float32)
+        padded[:, :-1] = described
+        halves = (padded[:, rows] * padded[:, columns]) @ self._quadratic_forms
+        fits = halves.min(1) < self.far**2 / 2
+        halves = halves.reshape(len(described), len(log_weights), -1)
+        return np.subtract(log_weights, halves, out=halves).max(1), fits
+
+    @cached_property
+    def _quadratic_forms(self) -> np.ndarray:
+        """(pairs, components * turnings) half of each squared distance, as a polynomial.
+
+        Its terms are the products of any two of a description's numbers and 1. One product with
+        this is several times faster than turning each description and then whitening it.
+        """
+        whitening = np.array(self.whitening, np.float32)
+        linear = turnings(self.width) @ whitening[:, None]
+        offsets = self._arrays[1].reshape(len(whitening), 1, 1, self.width)
+        affine = np.concatenate([linear, -offsets.repeat(linear.shape[1], axis=1)], axis=2)
+        rows, columns = _pairs(self.width + 1)
+        forms = (affine @ affine.swapaxes(2, 3))[..., rows, columns]
+        forms[..., rows == columns] /= 2
+        return np.ascontiguousarray(forms.reshape(-1, len(rows)).T)
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
