@@ -1,5 +1,7 @@
 """Sensors that go on sending, but measure nobody: stuck, zeroed or put down."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from har.faults.evidence import Latch, Streak
@@ -11,6 +13,7 @@ from har.faults.sensors import MOVING, Seconds, Sensor
 LEVEL_DEGREES, LEVEL_DEVIATION, LEVEL_SECONDS = 4.0, 0.12, 5
 # In any position, a sensor that is this quiet feels not even a pulse.
 QUIET_DEVIATION, QUIET_SECONDS = 0.025, 10
+BODY_MOVING = 0.02  # Metres by which some point of a body swings in a second.
 
 
 class DeadCheck:
@@ -59,6 +62,40 @@ class DeadCheck:
         level = np.hypot(x, y) < np.tan(np.radians(LEVEL_DEGREES)) * np.abs(z)
         on_table = self._level.advance(level & (variance < LEVEL_DEVIATION**2))
         return on_table | self._quiet.advance(variance < QUIET_DEVIATION**2)
+
+
+class PointCheck:
+    """Finds the seconds in which single points of a body are stuck, while another one moves.
+
+    Args:
+        sensor: The body.
+        hindsight: Whether a verdict reaches back to where its evidence began.
+        lively: The names of the points that never froze in training. Others do so by design:
+            the root of a pose estimate, a foot that is pinned to the floor, or rounded numbers.
+    """
+
+    def __init__(self, sensor: Sensor, hindsight: bool, lively: Sequence[str]) -> None:
+        self.sensor = sensor
+        positions, channels = sensor.info.vectors("m"), sensor.info.channels
+        self._faults = []
+        for name in lively:
+            # A segment's angles are lost with its position.
+            own = [
+                column for column in sensor.columns if channels[column].rpartition(".")[0] == name
+            ]
+            self._faults.append(Fault.dead(sensor, f"{name} stuck", tuple(own)))
+        self._points = np.array([positions[name] for name in lively])
+        self._latch = Latch(hindsight)
+
+    def advance(self, seconds: Seconds) -> dict[Fault, np.ndarray]:
+        """The fault of each point that sticks, and the (seconds,) in which it does."""
+        still = np.asarray(seconds.frozen[:, self._points].all(2))
+        moving = (seconds.swing[:, self.sensor.points] > BODY_MOVING).any((1, 2))
+        found = self._latch.advance(np.asarray(still.any(1)), np.asarray(moving))
+        if not found.any():
+            return {}
+        stuck = still & (found & ~frozen(seconds, self.sensor.columns))[:, None]
+        return {fault: own for fault, own in zip(self._faults, stuck.T, strict=True) if own.any()}
 
 
 def frozen(seconds: Seconds, columns: tuple[int, ...]) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from har.faults.dead import DeadCheck
+from har.faults.dead import DeadCheck, PointCheck
 from har.faults.evidence import Majority
 from har.faults.fault import Fault
 from har.faults.gyroscope import SCALES, GyroscopeCheck
@@ -53,6 +53,7 @@ class Guard:
         self.spare = {*spare, *self.profile.spare}
         self.sensors: dict[str, list[Sensor]] = {}
         self._checks: dict[Sensor, _SensorChecks] = {}
+        self._point_checks: dict[Sensor, PointCheck] = {}
         for name, info in streams.items():
             if name in unchecked:
                 continue
@@ -60,11 +61,18 @@ class Guard:
                 self.sensors.setdefault(name, []).append(sensor)
                 usual = self.profile.sensors.get(sensor.name)
                 self._checks[sensor] = _SensorChecks(sensor, usual, hindsight)
+                if usual and usual.lively_points:
+                    self._point_checks[sensor] = PointCheck(sensor, hindsight, usual.lively_points)
 
     @np.errstate(over="ignore", invalid="ignore")  # Absurd values must not fill the terminal.
     def advance(self, seen: Mapping[Sensor, Seconds]) -> Verdicts:
         """The faults in the next seconds of every sensor."""
         verdicts: Verdicts = {}
+        seen = dict(seen)
+        for sensor, check in self._point_checks.items():
+            if stuck := check.advance(seen[sensor]):
+                seen[sensor] = _hidden(seen[sensor], stuck)
+                verdicts |= stuck
         lacking: dict[Sensor, Verdicts] = {}
         for sensor, checks in self._checks.items():
             lacking[sensor] = checks.lacking(seen[sensor])
@@ -167,6 +175,14 @@ class _SensorChecks:
             fault = Fault(sensor.name, cause, "withheld", sensor.stream, sensor.columns)
             verdicts[fault] = self._far[cause].advance(flags & alive) & alive
         return verdicts
+
+
+def _hidden(seconds: Seconds, stuck: Verdicts) -> Seconds:
+    """The seconds as the other checks see them: a stuck point is a hidden one."""
+    mean = seconds.mean.copy()
+    for fault, flags in stuck.items():
+        mean[np.ix_(flags, np.array(fault.columns))] = np.nan
+    return replace(seconds, mean=mean)
 
 
 def _any(verdicts: Verdicts, seconds: int) -> np.ndarray:

@@ -45,6 +45,7 @@ class Usual:
         wearing: How an inertial sensor was worn and moved.
         ranges: The limits of each of its `measures`.
         partners: For each point of a body, the one at the other end of its bone.
+        lively_points: The names of a body's points that hardly ever froze.
     """
 
     coverage: float
@@ -55,6 +56,7 @@ class Usual:
     wearing: Wearing | None
     ranges: Mapping[str, Range]
     partners: Sequence[int] = ()
+    lively_points: Sequence[str] = ()
 
     def joined(self, earlier: Self) -> Self:
         """This, widened by what an earlier training saw."""
@@ -179,4 +181,15 @@ def _usual(
         gyro_scale=scale,
         wearing=wearing,
         ranges=ranges,
+        lively_points=_lively_points(sensor, seconds) if sensor.info.kind == "body" else [],
     )
+
+
+def _lively_points(sensor: Sensor, seconds: Seconds) -> list[str]:
+    names = []
+    for name, axes in sensor.info.vectors("m").items():
+        swings = seconds.swing[:, axes].sum(1)
+        visible = swings[np.isfinite(swings)]
+        if len(visible) >= MIN_SECONDS and (visible == 0).mean() <= SELDOM:
+            names.append(name)
+    return names

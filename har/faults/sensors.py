@@ -114,13 +114,13 @@ class Seconds:
 
     Attributes:
         mean: (seconds, channels), NaN where a channel has no sample.
-        frozen: (seconds, channels) whether all of a channel's samples are equal.
+        swing: (seconds, channels) the mean distance of a channel's samples from its first.
         acc: (seconds, 3, 3) the covariance of acceleration. It is zero without an accelerometer.
         gyro: (seconds, 3, 3) the mean product of the gyroscope's axes, likewise.
     """
 
     mean: np.ndarray
-    frozen: np.ndarray
+    swing: np.ndarray
     acc: np.ndarray
     gyro: np.ndarray
 
@@ -137,7 +137,7 @@ class Seconds:
             # Measured from the first sample, a frozen channel comes to exactly zero.
             swings = samples - samples[:, :1]
             mean = samples[:, 0] + share @ swings
-            frozen = share @ np.abs(swings) == 0
+            swing = share @ np.abs(swings)
             holes = np.isnan(mean).any(1)
             if holes.any():
                 samples = samples.copy()
@@ -147,7 +147,7 @@ class Seconds:
                 acc = _products(samples[..., sensor.acc] - mean[:, None, sensor.acc])
             if sensor.has_gyro_vector:
                 gyro = _products(samples[..., sensor.gyro])
-        return cls(mean, frozen, acc, gyro)
+        return cls(mean, swing, acc, gyro)
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -155,6 +155,11 @@ class Seconds:
         parts = list(parts)
         names = [array.name for array in fields(cls)]
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    @property
+    def frozen(self) -> np.ndarray:
+        """(seconds, channels) whether all of a channel's samples are equal."""
+        return np.asarray(self.swing == 0)
 
     @property
     def motion(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 import har as package
 from har.data.datamodules import WindowDataModule
@@ -16,6 +17,8 @@ from har.data.folds import Piece
 from har.data.store import write_store
 from har.deploy.streaming import replay
 from har.evaluation.scores import Scoring, metrics, tally
+from har.faults.wearing import turnings
+from har.models.card import Card
 from har.models.predicting import predict_unchecked
 from har.recording import Origin, Recording, Segment
 from har.studies.prediction_files import load_predictions, save_predictions
@@ -113,6 +116,41 @@ def test_what_can_be_put_right_gives_the_clean_answer(wrists, start, change, cau
     np.testing.assert_allclose(result.probabilities, clean.probabilities, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("axis", "degrees"), [([1, -2, 0], 110), ([0, 1, -1], 75), ([1, 2, 3], 180)]
+)
+def test_any_wide_turn_is_undone_roughly_and_live_is_withheld_until_then(wrists, axis, degrees):
+    recording = worn(left=LEFT, right=turned(RIGHT, axis, degrees))
+    turn = turned(np.eye(3), axis, degrees).T
+    (finding,) = wrists().predict(recording).findings
+    assert (finding.fault.action, finding.start, finding.end) == ("corrected", 0, 60)
+    assert Rotation.from_matrix(finding.fault.matrix @ turn).magnitude() < np.radians(40)
+
+    live = wrists(look_ahead=0.5).predict(recording)
+    put_right = 0
+    for one in live.findings:
+        if one.fault.action == "corrected":
+            assert Rotation.from_matrix(one.fault.matrix @ turn).magnitude() < np.radians(40)
+            put_right += labelled(live, one.start, one.end)
+    assert labelled(live, 0, 60) - put_right <= 4
+
+
+@pytest.mark.parametrize("degrees", [15, 35])
+@pytest.mark.parametrize("axis", [[1, 0, 0], [0, -1, 0], [1, -1, -1]])
+def test_a_slant_is_not_taken_for_a_turn(wrists, axis, degrees):
+    recording = worn(left=LEFT, right=turned(RIGHT, axis, degrees))
+    assert not wrists().predict(recording).findings
+
+
+def test_judging_all_turns_at_once_gives_what_turning_each_does(wrists):
+    usual = wrists().card.profile.sensors["right"].wearing
+    described = np.random.default_rng(0).normal(usual.means[0], 0.3, (20, usual.width))
+    likelihoods, distances = usual.judge(described @ turnings(usual.width))
+    at_once, fits = usual.judge_turned(described)
+    np.testing.assert_allclose(at_once, likelihoods.T, atol=0.01)
+    assert fits.tolist() == (distances.min(0) < usual.far).tolist() and 0 < fits.sum() < 20
+
+
 def test_a_model_that_learned_to_do_without_one_sensor_goes_on(wrists):
     model = wrists(drop_sensor=0.2)
     left = changed(LEFT, 10, 40, lambda part: part * [1, 1, 1, 0, 0, 0])
@@ -141,7 +179,11 @@ def test_a_stream_finds_the_faults_of_its_file_and_is_no_later(wrists):
     assert from_events(events) == spans(result.segments)
     faults = [(one.cause, one.action, one.time) for one in events if one.kind == "fault"]
     assert faults == [finding[:3] for finding in found(result)]
-    assert [action for _, action, _ in faults] == ["withheld", "corrected", "withheld"]
+    assert [fault[:2] for fault in faults[-3:]] == [
+        ("seems to be turned", "withheld"),
+        ("turned by 180 degrees about z", "corrected"),
+        ("stuck", "withheld"),
+    ]
     assert [one.time for one in events if one.kind == "cleared"][-1] == 46
     assert max(event.delay for event in events if event.time) <= model.card.delay + 1e-6
 
@@ -254,3 +296,45 @@ def test_a_scene_may_lie_anywhere_unless_the_model_reads_the_room(tmp_path):
     model = loaded(ready(store, in_room), tmp_path / "model.ckpt")
     assert not model.predict(scene).findings
     assert found(model.predict(far)) == [("far from its place in training", "withheld", 0, 10)]
+
+
+def held(point, start=0, end=None, value=None):
+    """A change that keeps one point where it is, or at `value`, between two frames."""
+
+    def change(points):
+        points = points.copy()
+        points[start:end, point] = points[start, point] if value is None else value
+        return points
+
+    return change
+
+
+def test_a_marker_that_sticks_is_hidden_unless_it_was_pinned_in_training(tmp_path):
+    # The hips are the origin, as in a pose estimate.
+    training = [moved(stores.recording(f"r{n}", f"p{n}", n), body=held(0)) for n in range(3)]
+    store = stored(tmp_path / "store.h5", training, stores.CLASSES)
+    task = ready(store)
+    model = loaded(task, tmp_path / "model.ckpt")
+    scene = moved(stores.recording("new", "p", 7, 20.0, clip="wave"), body=held(0))
+    assert not model.predict(scene).findings
+    assert not model.predict(moved(scene, objects=held(0))).findings
+
+    stuck = moved(scene, body=held(2, 100, 300))
+    result = model.predict(stuck)
+    assert found(result) == [("head stuck", "left out", 5, 15)] and labelled(result, 0, 20) == 20
+    hidden = model.predict(moved(scene, body=held(2, 100, 300, np.nan)))
+    np.testing.assert_array_equal(result.probabilities, hidden.probabilities)
+
+    causal = loaded(ready(store, {**SEQUENCE, "look_ahead": 0.5}), tmp_path / "causal.ckpt")
+    events, result = list(replay(causal.stream(), stuck, np.inf)), causal.predict(stuck)
+    assert found(result) == [("head stuck", "left out", 6, 16)]
+    assert from_events(events) == spans(result.segments)
+
+    # Nothing tells a stuck marker from a resting one while the whole body rests.
+    resting = moved(stores.recording("new", "p", 7, 20.0, clip="near"), body=held(2))
+    assert not model.predict(resting).findings
+
+    earlier = task.card.to_dict()  # Release 0.2.0 did not note which points move.
+    for usual in earlier["profile"]["sensors"].values():
+        del usual["lively_points"]
+    assert not replace(model, card=Card.from_dict(earlier, "card")).predict(stuck).findings
