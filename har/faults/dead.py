@@ -38,6 +38,8 @@ class DeadCheck:
         # Objects may well be at rest, and a signal may be a switch.
         if sensor.info.kind in ("objects", "signal") and not self.lively:
             return {}
+        if not sensor.acc and not seconds.frozen.any():  # The usual case, which spares the rest.
+            return {}
         stuck = frozen(seconds, sensor.acc or sensor.columns)
         moving = seconds.motion > MOVING
         if self.lively and sensor.is_metric:

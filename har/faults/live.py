@@ -7,7 +7,7 @@ import numpy as np
 
 from har.faults.fault import Fault
 from har.faults.guard import Guard
-from har.faults.sensors import Seconds, by_second
+from har.faults.sensors import Seconds, picked_frames
 from har.recording import frame_at
 
 
@@ -25,6 +25,7 @@ class LiveGuard:
     def __init__(self, guard: Guard) -> None:
         self.guard = guard
         self._faults: list[Fault] = []
+        self._picked = {name: picked_frames(guard.streams[name]) for name in guard.sensors}
         self._second = -1
         self._begin_second()
 
@@ -59,8 +60,7 @@ class LiveGuard:
     def _judge_second(self) -> list[Change]:
         seen = {}
         for name, sensors in self.guard.sensors.items():
-            values = np.concatenate(self._buffers[name])
-            picked = by_second(values, sensors[0].info, self._second, self._second + 1)
+            picked = np.concatenate(self._buffers[name]).take(self._picked[name], axis=0)[None]
             for sensor in sensors:
                 seen[sensor] = Seconds.of(sensor, picked)
         earlier = self._faults

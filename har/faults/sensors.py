@@ -156,7 +156,7 @@ class Seconds:
         names = [array.name for array in fields(cls)]
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
-    @property
+    @cached_property
     def frozen(self) -> np.ndarray:
         """(seconds, channels) whether all of a channel's samples are equal."""
         return np.asarray(self.swing == 0)
@@ -178,10 +178,15 @@ def by_second(values: np.ndarray, info: StreamInfo, first: int, last: int) -> np
     Args:
         values: (frames, channels) from the start of second `first`.
     """
+    starts = frame_at(np.arange(first, last), info.rate) - frame_at(first, info.rate)
+    return values.take(starts[:, None] + picked_frames(info), axis=0)
+
+
+def picked_frames(info: StreamInfo) -> np.ndarray:
+    """The frames of each second that are looked at, counted from its first."""
     whole = int(info.rate + 1e-3)
     stride = max(1, whole // (IMU_SAMPLES if info.kind == "imu" else OTHER_SAMPLES))
-    starts = frame_at(np.arange(first, last), info.rate) - frame_at(first, info.rate)
-    return values.take(starts[:, None] + np.arange(0, whole, stride), axis=0)
+    return np.arange(0, whole, stride)
 
 
 def summarise(
