@@ -61,6 +61,10 @@ def turn(values: np.ndarray, axis: tuple[int, int, int], degrees: float = 180) -
     values[:] = (values.reshape(-1, 3) @ rotation.as_matrix().T).reshape(values.shape)
 
 
+def swap_axes(values: np.ndarray, matrix: np.ndarray) -> None:
+    values[:] = (values.reshape(-1, 3) @ matrix.T).reshape(values.shape)
+
+
 def move(values: np.ndarray, metres: tuple[float, float, float]) -> None:
     values += np.tile(metres, values.shape[1] // 3)
 
@@ -104,6 +108,8 @@ IMU_FAULTS: dict[str, Change] = {
     "The same about z, from halfway": from_halfway(partial(turn, axis=(0, 0, 1))),
     "The same about (1, 2, 3)": partial(turn, axis=(1, 2, 3)),
     "Turned by 90 degrees about z": partial(turn, axis=(0, 0, 1), degrees=90),
+    "Turned by 110 degrees about (1, 2, 3)": partial(turn, axis=(1, 2, 3), degrees=110),
+    "Slanted by 45 degrees about z": partial(turn, axis=(0, 0, 1), degrees=45),
     "Put on a table": partial(put_down, gravity=(0, 0, 9.81)),
     "Put on a table, on and off": now_and_then(partial(put_down, gravity=(0, 0, 9.81))),
     "Put down on its side": partial(put_down, gravity=(0, -9.81, 0)),
@@ -210,15 +216,46 @@ def fault_table(data: DataSet, folds: int) -> None:
         "| Input | Wrong, unchecked | Wrong | Withheld | Macro-F1 | Wrong, live | Withheld, live |"
     )
     for name, fault in {"As recorded": {}, **faults}.items():
-        found = confusions(data, models, fault)
-        score = f"{macro_f1(found['file']):.3f}"
-        cells = [
-            shares(found["unchecked"])[0],
-            *shares(found["file"]),
-            score,
-            *shares(found["live"]),
-        ]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        fault_row(name, confusions(data, models, fault))
+    if imus:
+        axis_swaps(data, models, imus[0])
+        commonest_mistakes(data, models, "Turned by 90 degrees about z", imus[0])
+
+
+def fault_row(name: str, found: Mapping[str, np.ndarray]) -> None:
+    score = f"{macro_f1(found['file']):.3f}"
+    cells = [shares(found["unchecked"])[0], *shares(found["file"]), score, *shares(found["live"])]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def axis_swaps(data: DataSet, models: Mapping[int, Model], stream: str) -> None:
+    """One row for all turns that swap axes, and how often a file shows none."""
+    each, noticed = [], []
+    for matrix in Rotation.create_group("O").as_matrix().round():
+        if np.abs(matrix.diagonal()).all():
+            continue
+        fault = {stream: partial(swap_axes, matrix=matrix)}
+        each.append(confusions(data, models, fault))
+        for fold, model in models.items():
+            for excerpt in data.held_out(fold, model.card, fault):
+                findings = find_faults(model.card, excerpt, hindsight=True)
+                noticed.append(any(one.fault.cause.startswith("turned") for one in findings))
+    together = {way: np.sum([found[way] for found in each], axis=0) for way in each[0]}
+    fault_row(f"Each of the {len(each)} turns that swap axes", together)
+    print(f"\nFiles in which such a turn goes unnoticed: {noticed.count(False)} of {len(noticed)}")
+
+
+def commonest_mistakes(data: DataSet, models: Mapping[int, Model], name: str, stream: str) -> None:
+    """Where a fault's wrong time lies in a live stream."""
+    confusion = confusions(data, models, {stream: IMU_FAULTS[name]})["live"]
+    percentages = 100 * confusion[:, :-1] / confusion.sum()
+    np.fill_diagonal(percentages, 0)
+    classes = data.store.schema.classes
+    for place in np.argsort(-percentages, axis=None)[:3]:
+        true, given = divmod(place, len(classes))
+        print(
+            f"{name}, live: {classes[true]} as {classes[given]}, {percentages[true, given]:.1f} %"
+        )
 
 
 def sound_row(data: DataSet) -> None:
