@@ -129,7 +129,7 @@ class Choice:
         if self._scores.argmax():
             return False
         gains = evidence - evidence[:, :1]
-        totals = gains.cumsum(0)
+        totals = gains.cumsum(0, dtype=float)
         lowest = np.minimum.accumulate(totals - gains)
         scores = totals + np.maximum(self._scores - self._scores[0], -self.price - lowest)
         if scores[:, 1:].max() > -self.lead:
