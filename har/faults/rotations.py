@@ -9,7 +9,7 @@ import numpy as np
 COMMON = 4  # The first of `turns`: none, and the half turns about x, y and z.
 SLANT_DEGREES = 15  # By which people differ who wear a sensor in the same way.
 # For each angle, the number of axes. Any turn then lies within 40 degrees of one of `turns`.
-OBLIQUE = {40: 14, 70: 40, 120: 80, 180: 200}
+OBLIQUE = {40: 30, 70: 40, 120: 80, 180: 200}
 # A turn up to this may be a stoop, and is left as it is. Two that differ by no more are alike.
 TOLERATED_DEGREES = 45
 MAX_ALIGNMENT = 0.98  # The cosine above which an oblique axis is x, y or z.

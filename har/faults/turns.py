@@ -1,5 +1,7 @@
 """Recognising that a sensor is worn turned: by the turn that makes its movement look usual."""
 
+from functools import cache
+
 import numpy as np
 
 from har.faults.evidence import UNSURE, Choice
@@ -18,6 +20,15 @@ LEAD = 15.0
 GLANCE = 4  # A first look at a whole recording takes one in this many seconds of movement.
 SECONDS_AT_ONCE = 64  # So that the work stays in the processor's cache.
 SEEMS_TURNED = "seems to be turned"
+
+
+@cache
+def _doubts(strangers: bool) -> np.ndarray:
+    """(turns,) what is taken off each second's evidence. Nothing is, for what is no fault."""
+    doubts = np.array([RARE_DOUBT if turn.name else 0 for turn in turns()], np.float32)
+    if strangers:
+        doubts[1:COMMON] = DOUBT
+    return doubts
 
 
 class TurnCheck:
@@ -77,8 +88,7 @@ class TurnCheck:
         That is the usual case, and spares most of the work.
         """
         choice = Choice(len(turns()), START / 2, CHANGE / 2, hindsight=True)
-        choices = choice.advance(GLANCE * self._evidence(described[::GLANCE]))
-        return not any(turns()[number].name for number in set(choices.tolist()))
+        return not choice.advance(GLANCE * self._evidence(described[::GLANCE])).any()
 
     def _evidence(self, described: np.ndarray) -> np.ndarray:
         """(seconds, turns) what each second says for each turn. One that none fits says nothing."""
@@ -88,9 +98,7 @@ class TurnCheck:
             likelihoods, fits = self.usual.judge_turned(described[rows])
             own = self._allowing_for_slant(likelihoods)
             own = np.maximum(own - own.max(1, keepdims=True), -MAX_EVIDENCE)
-            own[:, 1:COMMON] -= DOUBT if self.strangers else RARE_DOUBT
-            own[:, COMMON:] -= RARE_DOUBT
-            evidence[rows][fits] = own[fits]
+            evidence[rows][fits] = own[fits] - _doubts(self.strangers)
         return evidence
 
     def _allowing_for_slant(self, likelihoods: np.ndarray) -> np.ndarray:
