@@ -67,7 +67,7 @@ def counts(model: Checkpoint, store: Store, pieces: Sequence[Piece]) -> Tally:
     """The model's counts on these pieces."""
     task, data, tallies = ActivityTask(model).eval(), WindowDataModule(store), []
     task.connect(data, torch.device("cpu"))
-    for excerpt in data.excerpts(pieces):
+    for excerpt in data.test_excerpts(pieces):
         own = task.predict_excerpt(excerpt)
         prediction = in_classes(own, model.card.schema.classes, store.schema.classes)
         tallies.append(tally(prediction, excerpt.recording, store.schema, Scoring()))

@@ -218,6 +218,17 @@ class WindowDataModule(LightningDataModule):
             excerpts.append(spec.add_features(excerpt) if spec.add_features else excerpt)
         return excerpts
 
+    def test_excerpts(self, pieces: Sequence[Piece]) -> list[Excerpt]:
+        """The same as a deployed model would get them, with no turn or unit put right for it."""
+        spec, excerpts = self.spec, []
+        for piece in pieces:
+            worn = self.store.as_worn.get(piece.recording)
+            if worn is None:
+                excerpts += self.excerpts([piece])
+            else:
+                excerpts.append(Excerpt(worn, spec.schema, spec.grid, piece.start, piece.end))
+        return excerpts
+
     def targets(self, pieces: Sequence[Piece]) -> Targets:
         """The labels of the pieces' windows, by the batching's rule."""
         return Targets(self.excerpts(pieces), self.batching.rule, self.batching.positive)
@@ -295,13 +306,13 @@ class WindowDataModule(LightningDataModule):
             raise HarError(
                 f"This model has learned from all of {self.store.path}. Score it on another store."
             )
-        excerpts: Any = self.excerpts(pieces)
+        excerpts: Any = self.test_excerpts(pieces)
         return DataLoader(excerpts, batch_size=None, sampler=InOrder(range(len(excerpts))))
 
     def predict_dataloader(self) -> DataLoader:
         """The fold's test data or, with no fold, every recording."""
         everything = [Piece(one.id, 0.0, one.duration) for one in self.store.recordings.values()]
-        excerpts: Any = self.excerpts(self._held_out() or everything)
+        excerpts: Any = self.test_excerpts(self._held_out() or everything)
         return DataLoader(excerpts, batch_size=None)
 
     def check_test_data_is_unseen(self, also: Sequence[Piece] = ()) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from har.data.corrections import as_entry, uncorrected
 from har.data.signatures import prepared_signature
 from har.errors import HarError, check_version, unknown
 from har.faults.fault import Finding, describe, mended
@@ -34,6 +35,7 @@ class Store:
         schema: The streams and classes.
         origin: Where the data came from, and how its files were read.
         recordings: Each recording by its id.
+        as_worn: Those in which preparing corrected a turn or a unit, as they were before that.
         fingerprints: For each id, a digest of all that went into the recording, labels too.
         fingerprint: The same for the whole store.
     """
@@ -49,9 +51,13 @@ class Store:
         self.fingerprint: str = self._file.attrs["fingerprint"]
         self.fingerprints: dict[str, str] = {}
         self.recordings: dict[str, Recording] = {}
+        self.as_worn: dict[str, Recording] = {}
         for entry in header["recordings"]:
-            self.fingerprints[entry["id"]] = entry["fingerprint"]
-            self.recordings[entry["id"]] = self._recording(entry)
+            name = entry["id"]
+            self.fingerprints[name] = entry["fingerprint"]
+            self.recordings[name] = self._recording(entry)
+            if "corrections" in entry:
+                self.as_worn[name] = uncorrected(self.recordings[name], entry["corrections"])
 
     def __getitem__(self, recording: str) -> Recording:
         if recording not in self.recordings:
@@ -202,6 +208,7 @@ def _correct(
         for first in range(0, len(dataset), COPY_FRAMES):
             rows = slice(first, first + COPY_FRAMES)
             dataset[rows] = mended(findings, name, infos[name].rate, dataset[rows], first)
+    entry["corrections"] = list(map(as_entry, findings))
     notes = describe(findings)
     entry["notes"] += notes
     entry["fingerprint"] += f"-{digest(notes)}"

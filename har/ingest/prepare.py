@@ -28,7 +28,7 @@ from har.recording import Origin, Recording
 log = logging.getLogger(__name__)
 
 # Raise this when the same files and manifest would be prepared differently.
-RECIPE = 8
+RECIPE = 9
 MAX_NOTES = 10
 
 

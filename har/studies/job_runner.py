@@ -80,7 +80,7 @@ def _run(job: Job, watch: EpochWatcher | None) -> None:
         task.model.save(folder / "model.ckpt", None if study.wandb.checkpoints else experiment.out)
 
         task.to(data.spec.device)
-        predictions = [task.predict_excerpt(one) for one in data.excerpts(job.split.test)]
+        predictions = [task.predict_excerpt(one) for one in data.test_excerpts(job.split.test)]
         save_predictions(folder / "predictions.npz", predictions)
         role = "validation_fold" if experiment.validate else "test"
         _log_training(logger, task.card)

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from har.data import WindowDataModule
 from tests.recordings import prepared, refused, write_labels, write_manifest
 from tests.wrists import CHANNELS, RATE, at_rest, changed, turned, wrist
 
@@ -76,6 +77,18 @@ def test_the_odd_recordings_are_put_right_and_named(har, tmp_path):
 
     write_labels(tmp_path / "d.csv", (0, 60, "overhead"))
     assert not prepared(har, tmp_path, **manifest)["d"].notes
+
+
+def test_a_model_is_tested_on_recordings_as_they_were_worn(har, tmp_path):
+    right = {name: wrist(seed) for seed, name in enumerate("abcde")}
+    worn = turned(right["d"], [0, 0, 1], 90) * np.repeat([1, 180 / np.pi], 3)
+    save(tmp_path, **right | {"d": worn})
+    store = prepared(har, tmp_path, streams={"watch": WATCH}, labels=LABELS)
+    np.testing.assert_allclose(samples(store["d"]), right["d"], atol=1e-4)
+    data = WindowDataModule(store, 0, folds={"by": "recording", "test": [["d"]]})
+    for loader in (data.test_dataloader(), data.predict_dataloader()):
+        (excerpt,) = loader
+        np.testing.assert_allclose(excerpt.samples("watch", 70, 900), worn[70:970], atol=1e-3)
 
 
 @pytest.mark.parametrize(
