@@ -133,7 +133,9 @@ class _Adapter:
         rivals = before.wrong_shares >= MIN_RIVAL_SHARE
 
         unchecked = [name for name in self.known if name not in self.counts]
-        shares = [share for share in SHARES if share <= CAUTIOUS_SHARE or not unchecked]
+        # One or two examples of a class are learned by rote, which holding them out cannot show.
+        well_shown = all(self.counts[name] >= FOLDS for name in self.known)
+        shares = [share for share in SHARES if share <= CAUTIOUS_SHARE or well_shown]
         after = {share: HeldOut(self.known, self.new) for share in shares}
         for held, rest in _folds(self.labels):
             tuned = self._train({**rest, **guessed}, rivals)

@@ -100,6 +100,17 @@ def test_labels_that_cannot_be_learned_leave_the_weights_alone(model, tmp_path, 
     assert same_weights(model, tmp_path / "a.ckpt")
 
 
+def test_one_example_of_a_class_moves_the_weights_half_of_the_way_at_most(
+    model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("har.training.adaptation._Adapter._best_share", lambda _, __, by: max(by))
+    one = renamed(recording("new", "p1", 1), near="rest")
+    waves = [segment for segment in one.segments if segment.label == "wave"]
+    few = replace(one, segments=[segment for segment in one.segments if segment not in waves[1:]])
+    assert adapt(model, stored(tmp_path / "all.h5", one)).evidence.share == 1
+    assert adapt(model, stored(tmp_path / "few.h5", few)).evidence.share == 0.5
+
+
 def test_with_no_labels_it_claims_no_accuracy(model, tmp_path):
     new = stored(tmp_path / "new.h5", replace(recording("new", "p1", 1), segments=[]))
     adaptation = adapt(model, new, tmp_path / "a.ckpt")
