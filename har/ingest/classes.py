@@ -142,7 +142,7 @@ def _attributes(label: str, manifest: Manifest) -> tuple[int, ...]:
 
 
 def check_spelling(counts: Counter[str]) -> None:
-    """Refuse two labels that differ only in case or spacing, or a rare one close to another.
+    """Refuse two labels that differ only in case, spacing or a full stop, or a rare misspelling.
 
     Args:
         counts: The number of segments with each label, in a data set that lists no `classes`.
@@ -162,7 +162,7 @@ def _probably_meant(label: str, counts: Counter[str]) -> str | None:
     for other, count in counts.items():
         if other == label or count < counts[label]:
             continue
-        if _plain(other) == _plain(label):
+        if _plain(other).rstrip(".") == _plain(label).rstrip("."):
             return other
         # Numbered labels, such as step_1 and step_2, are meant to be alike.
         if count >= 3 * counts[label] and not re.search(r"\d", other + label):

@@ -173,6 +173,11 @@ def test_a_misspelt_label_is_refused(har, tmp_path, labelled, typo):
     assert "misspelling of 'walking'" in refused(har, tmp_path, streams=STREAMS, labels=FILE)
 
 
+def test_a_full_stop_makes_no_class_of_its_own(har, tmp_path, labelled):
+    labelled((0, 1, "walking"), (2, 3, "walking."))
+    assert "misspelling" in refused(har, tmp_path, streams=STREAMS, labels=FILE)
+
+
 def test_a_label_that_is_no_class_is_refused(har, tmp_path, labelled):
     labelled((0, 1, "walkng"))
     assert "Did you mean 'walking'" in refused(
