@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 
@@ -59,20 +60,21 @@ def training_steps(folder: Path) -> None:
     write_json(OUT / "steps.json", rows)
 
 
-def whole_commands(folder: Path) -> None:
+def _report_processes(part: str, measured: Iterable[dict[str, Any]], title: str) -> None:
+    """Print each row as it comes, under a `title` made of its fields, and then save them all."""
     rows = []
-    for row in commands.command_times(folder):
-        print("{command:20}{size:6}{seconds:8.2f} s{megabytes:8.0f} MB".format(**row))
+    for row in measured:
+        print(f"{title.format(**row)}{row['seconds']:8.2f} s{row['megabytes']:8.0f} MB")
         rows.append(row)
-    write_json(OUT / "commands.json", rows)
+    write_json(OUT / f"{part}.json", rows)
+
+
+def whole_commands(folder: Path) -> None:
+    _report_processes("commands", commands.command_times(folder), "{command:20}{size:6}")
 
 
 def at_full_size(folder: Path) -> None:
-    rows = []
-    for row in full_size.full_size_times(folder):
-        print("{work:26}{seconds:8.2f} s{megabytes:8.0f} MB".format(**row))
-        rows.append(row)
-    write_json(OUT / "full_size.json", rows)
+    _report_processes("full_size", full_size.full_size_times(folder), "{work:26}")
 
 
 def main(chosen: list[str]) -> None:
